@@ -1,0 +1,119 @@
+//! Standard output as records, and standard error as diagnostics.
+//!
+//! A failed write never interrupts a verb, so a closed pipe cannot turn a no into a yes. Verbs that
+//! stream ask [`Out::is_closed`] instead.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+use th_error::{Error, Result};
+
+use crate::{Page, Tone};
+
+/// Something a tool prints: a JSON object with a `type`, or text for people.
+pub trait Record: Serialize {
+    fn show(&self, page: &mut Page);
+}
+
+#[derive(Clone)]
+pub struct Out {
+    json: bool,
+    color: bool,
+    failure: Arc<OnceLock<io::ErrorKind>>,
+}
+
+impl Out {
+    pub(crate) fn new(json: bool, text: bool) -> Out {
+        let terminal = io::stdout().is_terminal();
+        Out { json: json || !(text || terminal), color: terminal && color_wanted(), failure: Arc::default() }
+    }
+
+    pub fn emit(&self, record: &impl Record) {
+        self.emit_as([record], |page| record.show(page));
+    }
+
+    /// Prints records that people see as one view, such as a table.
+    pub fn emit_as<R: Serialize>(&self, records: impl IntoIterator<Item = R>, view: impl FnOnce(&mut Page)) {
+        const CHUNK: usize = 64 << 10;
+        if !self.json {
+            let mut page = Page::new(self.color);
+            view(&mut page);
+            return self.write(page.into_text().as_bytes());
+        }
+        let mut lines = Vec::new();
+        for record in records {
+            serde_json::to_writer(&mut lines, &record).expect("records have string keys and UTF-8 paths");
+            lines.push(b'\n');
+            if lines.len() >= CHUNK {
+                self.write(&lines);
+                lines.clear();
+            }
+        }
+        self.write(&lines);
+    }
+
+    /// Reports a line of input that could not be handled, in the stream where its result would be.
+    pub fn bad_line(&self, line: u64, error: &Error) {
+        #[derive(Serialize)]
+        #[serde(tag = "type", rename = "error")]
+        struct BadLine<'a> {
+            line: u64,
+            #[serde(flatten)]
+            error: &'a Error,
+        }
+        self.emit_as([BadLine { line, error }], |page| {
+            page.put(Tone::Bad, format_args!("line {line}: ")).line(Tone::Plain, error);
+        });
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    pub(crate) fn write(&self, bytes: &[u8]) {
+        let mut stdout = io::stdout().lock();
+        if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+            self.failure.get_or_init(|| error.kind());
+        }
+    }
+
+    pub(crate) fn finish(&self) -> Result<()> {
+        match self.failure.get() {
+            None | Some(io::ErrorKind::BrokenPipe) => Ok(()),
+            Some(kind) => Err(Error::io("write the output", *kind)),
+        }
+    }
+}
+
+static PROGRAM: OnceLock<&str> = OnceLock::new();
+
+pub(crate) fn set_program(name: &'static str) {
+    PROGRAM.get_or_init(|| name);
+}
+
+/// Tells the person at the terminal something that is not a result.
+pub fn warn(message: impl Display) {
+    diagnose(Tone::Quiet, &message.to_string(), None);
+}
+
+pub(crate) fn report(error: &Error) {
+    diagnose(Tone::Bad, &error.message, error.hint.as_deref());
+}
+
+fn diagnose(tone: Tone, message: &str, hint: Option<&str>) {
+    let mut page = Page::new(io::stderr().is_terminal() && color_wanted());
+    let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
+    page.put(tone, format_args!("{}: ", PROGRAM.get().unwrap_or(&"th"))).line(Tone::Plain, first).block("  ", rest);
+    if let Some(hint) = hint {
+        page.put(Tone::Strong, "  next: ").line(Tone::Plain, hint);
+    }
+    // With standard error gone there is nowhere left to complain.
+    let _ = io::stderr().write_all(page.into_text().as_bytes());
+}
+
+fn color_wanted() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}

@@ -1,0 +1,106 @@
+//! Text for people. Whatever goes onto a page is made harmless first, so that text from an agent
+//! or a transcript cannot move the cursor, retitle the window or reorder a line.
+
+use std::fmt::{Display, Write};
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+pub struct Page {
+    text: String,
+    color: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Quiet,
+    Good,
+    Attention,
+    Bad,
+}
+
+impl Page {
+    pub(crate) fn new(color: bool) -> Page {
+        Page { text: String::new(), color }
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.text
+    }
+
+    /// Adds text to the current line. Line breaks in it become spaces.
+    pub fn put(&mut self, tone: Tone, text: impl Display) -> &mut Page {
+        let style = match tone {
+            _ if !self.color => Style::new(),
+            Tone::Plain => Style::new(),
+            Tone::Strong => Style::new().bold(),
+            Tone::Quiet => Style::new().dimmed(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Attention => AnsiColor::Yellow.on_default().bold(),
+            Tone::Bad => AnsiColor::Red.on_default().bold(),
+        };
+        let text: String = text.to_string().chars().map(harmless).collect();
+        write!(self.text, "{style}{text}{style:#}").expect("a String takes any write");
+        self
+    }
+
+    /// Adds a column of `width` terminal cells, and the gap after it.
+    pub fn cell(&mut self, tone: Tone, text: &str, width: usize) -> &mut Page {
+        self.put(tone, text);
+        self.text.extend(std::iter::repeat_n(' ', width.saturating_sub(text.width()) + 2));
+        self
+    }
+
+    pub fn end(&mut self) -> &mut Page {
+        self.text.push('\n');
+        self
+    }
+
+    pub fn line(&mut self, tone: Tone, text: impl Display) -> &mut Page {
+        self.put(tone, text).end()
+    }
+
+    /// Adds text of any number of lines, each behind `margin`.
+    pub fn block(&mut self, margin: &str, text: &str) -> &mut Page {
+        for line in text.lines() {
+            self.put(Tone::Quiet, margin).line(Tone::Plain, line);
+        }
+        self
+    }
+
+    /// The width of a column that holds all of `cells`.
+    pub fn widest<'a>(cells: impl IntoIterator<Item = &'a str>) -> usize {
+        cells.into_iter().map(str::width).max().unwrap_or(0)
+    }
+}
+
+fn harmless(c: char) -> char {
+    match c {
+        '\t' => c,
+        '\n' | '\r' => ' ',
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_direction_overrides_are_harmless() {
+        let mut page = Page::new(false);
+        page.put(Tone::Bad, "a\x1b]0;title\x07\u{9b}b\u{202e}\r\nc");
+        assert_eq!(page.into_text(), "a�]0;title��b�  c");
+    }
+
+    #[test]
+    fn columns_count_terminal_cells() {
+        let mut page = Page::new(false);
+        page.cell(Tone::Plain, "小虎", 5).line(Tone::Plain, "|").cell(Tone::Plain, "chief", 5).put(Tone::Plain, "|");
+        assert_eq!(page.into_text(), "小虎   |\nchief  |");
+    }
+}

@@ -1,0 +1,63 @@
+//! Reads the YAML that people write, with errors that name the file, the line and a fix.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
+use serde_saphyr::{Error as YamlError, UserMessageFormatter};
+use th_error::{Error, Result};
+
+/// Parses `text`. A file of nothing but comments gives the defaults.
+pub fn parse<T: DeserializeOwned + Default>(text: &str, file: impl Display) -> Result<T> {
+    let parsed: Option<T> = serde_saphyr::from_str(text).map_err(|error| {
+        let error = error.without_snippet();
+        let line = error.location().map_or(String::new(), |location| format!(":{}", location.line()));
+        explain(error).at(format_args!("{file}{line}"))
+    })?;
+    Ok(parsed.unwrap_or_default())
+}
+
+fn explain(error: &YamlError) -> Error {
+    match error {
+        YamlError::SerdeUnknownField { field, expected, .. } => {
+            bad(format!("unknown key `{field}`")).suggest(field, expected.iter().copied())
+        }
+        YamlError::SerdeUnknownVariant { variant, expected, .. } => {
+            bad(format!("unknown value `{variant}`")).suggest(variant, expected.iter().copied())
+        }
+        _ => {
+            let message = error.render_with_formatter(&UserMessageFormatter);
+            let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+            bad(cause).hint("correct that line, then try again")
+        }
+    }
+}
+
+pub fn bad(message: impl Into<String>) -> Error {
+    Error::new("bad-config", message)
+}
+
+/// A scalar as written, whatever YAML would take it for. Empty if the value was left out.
+pub fn scalar<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
+    Ok(Option::<String>::deserialize(source)?.unwrap_or_default())
+}
+
+/// A length of time above zero, with its unit: `90s`, `30m`, `1h 30m`.
+pub fn duration<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
+    const LONGEST: Duration = Duration::from_hours(24 * 30);
+    let text = scalar(source)?;
+    let span = text.to_lowercase().parse::<jiff::Span>().ok();
+    span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok())
+        .and_then(|duration| Duration::try_from(duration).ok())
+        .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
+        .ok_or_else(|| de::Error::custom(format!("`{text}` is not a time such as 90s, 30m or 2h (30 days at most)")))
+}
+
+pub fn some_duration<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
+    duration(source).map(Some)
+}
+
+/// A duration as [`duration`] reads it.
+pub fn spell(duration: Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX))
+}
