@@ -82,6 +82,10 @@ impl Team {
         dirs::private(self.root.join(STATE_DIR))
     }
 
+    pub fn logs_dir(&self) -> Result<PathBuf> {
+        dirs::private(self.root.join(STATE_DIR).join("logs"))
+    }
+
     /// Where work happens: the task's own project, else its persona's, else the team's.
     pub fn project(&self, persona: &Persona, of_task: Option<&Path>) -> PathBuf {
         let named = of_task.or(persona.project.as_deref()).unwrap_or(&self.settings.project);

@@ -31,8 +31,8 @@ impl Secrets {
         Ok(Secrets(values))
     }
 
-    pub fn get(&self, name: &str) -> Option<String> {
-        self.0.get(name).cloned().or_else(|| env::var(name).ok()).filter(|value| !value.is_empty())
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Whether the team keeps a secret under this name.

@@ -1,0 +1,149 @@
+//! `th-gate.yaml`: a project's checks, and what a fresh worktree needs.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use globset::{Glob, GlobMatcher};
+use serde::de::{self, Deserialize, Deserializer};
+use th_error::{Cannot, Result};
+use th_git::Git;
+use th_proc::Deadlines;
+use th_team::yaml::{self, some_duration};
+
+pub const POLICY_FILE: &str = "th-gate.yaml";
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
+
+#[derive(Debug, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub setup: Option<String>,
+    pub copy: Vec<Inside>,
+    pub checks: Vec<Check>,
+    protect: Vec<Pattern>,
+    #[serde(rename = "tdd", deserialize_with = "only_false")]
+    _tdd: (),
+    /// The policy came from the base commit, so a change to its file is an attempt to relax it.
+    #[serde(skip)]
+    committed: bool,
+}
+
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    name: Option<String>,
+    #[serde(deserialize_with = "command")]
+    pub run: String,
+    /// A report that the check writes. It is a by-product, never part of the work.
+    pub junit: Option<Inside>,
+    #[serde(default, deserialize_with = "some_duration")]
+    timeout: Option<Duration>,
+    #[serde(default, deserialize_with = "some_duration")]
+    first_output: Option<Duration>,
+    #[serde(default, deserialize_with = "some_duration")]
+    silence: Option<Duration>,
+}
+
+impl Policy {
+    /// The policy at `commit`, of the project at `prefix` in its repository.
+    pub fn at(git: &Git, commit: &str, prefix: &str) -> Result<Option<Policy>> {
+        let path = format!("{prefix}{POLICY_FILE}");
+        let Some(bytes) = git.file_at(commit, &path)? else { return Ok(None) };
+        let name = format!("{commit:.12}:{path}");
+        let text = io::read_to_string(bytes.as_slice()).cannot("read", &name)?;
+        Ok(Some(Policy { committed: true, ..yaml::parse(&text, name)? }))
+    }
+
+    /// The policy that lies in `dir`, or the empty one.
+    pub fn in_folder(dir: &Path) -> Result<Policy> {
+        let file = dir.join(POLICY_FILE);
+        yaml::parse(&th_team::read_optional(&file)?.unwrap_or_default(), file.display())
+    }
+
+    pub fn setup_deadlines(&self) -> Deadlines {
+        Deadlines::only_total(DEFAULT_TIMEOUT)
+    }
+
+    /// As in `.gitignore`, a pattern with no slash matches at any depth, and a folder covers its content.
+    pub(crate) fn protects(&self, path: &Path) -> bool {
+        let matches = |Pattern(pattern): &Pattern| path.ancestors().any(|part| pattern.is_match(part));
+        (self.committed && path == Path::new(POLICY_FILE)) || self.protect.iter().any(matches)
+    }
+}
+
+impl Check {
+    pub fn of(command: &str) -> Check {
+        Check { run: command.into(), ..Check::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.run)
+    }
+
+    pub(crate) fn deadlines(&self) -> Deadlines {
+        let total = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let silence = self.silence.unwrap_or(total);
+        Deadlines { first_output: self.first_output.unwrap_or(silence), silence, total }
+    }
+}
+
+/// A path that stays inside the project.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(try_from = "PathBuf")]
+pub struct Inside(pub PathBuf);
+
+impl TryFrom<PathBuf> for Inside {
+    type Error = String;
+
+    fn try_from(path: PathBuf) -> Result<Inside, String> {
+        let inner: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+        let is_plain = |part| matches!(part, Component::Normal(name) if name != ".git");
+        match inner.components().all(is_plain) && inner.file_name().is_some() {
+            true => Ok(Inside(inner)),
+            false => Err(format!("`{}` is not a path inside the project", path.display())),
+        }
+    }
+}
+
+#[derive(Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern(GlobMatcher);
+
+impl TryFrom<String> for Pattern {
+    type Error = globset::Error;
+
+    fn try_from(text: String) -> Result<Pattern, globset::Error> {
+        let text = text.trim_end_matches('/');
+        let anywhere = if text.contains('/') { "" } else { "**/" };
+        let glob = format!("{anywhere}{}", text.trim_start_matches("./").trim_start_matches('/'));
+        Ok(Pattern(Glob::new(&glob)?.compile_matcher()))
+    }
+}
+
+fn command<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
+    let command = Some(yaml::scalar(source)?).filter(|command| !command.trim().is_empty());
+    command.ok_or_else(|| de::Error::custom("`run` is empty, so this check could never fail"))
+}
+
+fn only_false<'de, D: Deserializer<'de>>(source: D) -> Result<(), D::Error> {
+    match bool::deserialize(source)? {
+        true => Err(de::Error::custom("this version of th cannot enforce `tdd: true`")),
+        false => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_protect_as_they_would_ignore() {
+        let policy: Policy = yaml::parse("protect: [conftest.py, ci/, /Makefile, 'docs/*.md']", "test").unwrap();
+        for path in ["conftest.py", "a/b/conftest.py", "ci/run", "Makefile", "docs/a.md"] {
+            assert!(policy.protects(Path::new(path)), "{path}");
+        }
+        for path in ["my_conftest.py", "sub/Makefile", "x/docs/a.md", POLICY_FILE] {
+            assert!(!policy.protects(Path::new(path)), "{path}");
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Runs git so that nothing an agent left in a working tree can steer it.
+//!
+//! Hooks, the file-system monitor, signing and background maintenance are always off, variables that
+//! point at another repository are dropped, and each run has a deadline.
+
+mod snapshot;
+mod status;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+pub use snapshot::Snapshot;
+pub use status::{Entry, Kind};
+use th_error::{Cannot, Error, FREE_SPACE, Result};
+
+/// Variables with which a calling hook or script would redirect git.
+pub const REDIRECTING_VARIABLES: &[&str] =
+    &["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+
+/// Settings that keep git from running programs which the working tree could supply.
+pub const NO_HOOKS: &[&str] = &["core.hooksPath=/dev/null", "core.fsmonitor=false"];
+
+const SETTINGS: &[&str] = &[
+    "commit.gpgSign=false",
+    "merge.verifySignatures=false",
+    "rerere.enabled=false",
+    "maintenance.auto=false",
+    "gc.auto=0",
+    "submodule.recurse=false",
+    "core.splitIndex=false",
+    // A worktree is removed once its work is committed, so a commit has to survive a power cut.
+    "core.fsync=loose-object,reference",
+    "core.fsyncMethod=batch",
+];
+
+#[derive(Clone, Debug)]
+pub struct Git {
+    dir: PathBuf,
+    env: Vec<(OsString, OsString)>,
+    settings: Vec<String>,
+}
+
+impl Git {
+    pub fn at(dir: &Path) -> Git {
+        let settings = NO_HOOKS.iter().chain(SETTINGS).map(|setting| setting.to_string()).collect();
+        Git { dir: dir.into(), env: Vec::new(), settings }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Git {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn setting(mut self, setting: String) -> Git {
+        self.settings.push(setting);
+        self
+    }
+
+    /// Signs commits with this name, so that no identity has to be configured.
+    pub fn committing_as(self, name: &str) -> Git {
+        ["AUTHOR", "COMMITTER"].iter().fold(self, |git, role| {
+            git.env(&format!("GIT_{role}_NAME"), name).env(&format!("GIT_{role}_EMAIL"), "th@localhost")
+        })
+    }
+
+    /// The command's output, without its last line end.
+    pub fn run(&self, args: &[&str]) -> Result<String> {
+        self.bytes(args, &[]).map(|bytes| text(&bytes))
+    }
+
+    /// As [`Git::run`], for a command whose status 1 means "no".
+    pub fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+        let output = self.output(args, &[])?;
+        if output.status.code() == Some(1) { Ok(None) } else { self.check(args, output).map(|out| Some(text(&out))) }
+    }
+
+    /// The paths that a command run with `-z` prints.
+    pub fn paths(&self, args: &[&str]) -> Result<Vec<PathBuf>> {
+        Ok(records(&self.bytes(args, &[])?).map(|path| OsStr::from_bytes(path).into()).collect())
+    }
+
+    /// The commit that `revision` names, if it names one.
+    pub fn commit(&self, revision: &str) -> Result<Option<String>> {
+        self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
+    }
+
+    pub fn contains(&self, commit: &str, ancestor: &str) -> Result<bool> {
+        Ok(self.ask(&["merge-base", "--is-ancestor", ancestor, commit])?.is_some())
+    }
+
+    /// The content of `path` (from the top of the tree) at `commit`, if it is there.
+    pub fn file_at(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        let blob = self.ask(&["rev-parse", "--verify", "--quiet", &format!("{commit}:{path}")])?;
+        blob.map(|blob| self.bytes(&["cat-file", "blob", &blob], &[])).transpose()
+    }
+
+    pub fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.check(args, self.output(args, input)?)
+    }
+
+    /// The whole command line, for a caller that supervises git itself.
+    pub fn argv(&self, args: &[&str]) -> Vec<String> {
+        let settings = self.settings.iter().flat_map(|setting| ["-c", setting]);
+        ["git"].into_iter().chain(settings).chain(args.iter().copied()).map(String::from).collect()
+    }
+
+    fn output(&self, args: &[&str], input: &[u8]) -> Result<Output> {
+        const DEADLINE_SECONDS: u32 = 600;
+        let mut command = Command::new("git");
+        command.env_clear().envs(environment());
+        // Its own process group keeps a Ctrl-C from cutting a commit in half.
+        command.args(&self.argv(args)[1..]).current_dir(&self.dir).process_group(0).stdin(as_stdin(input)?);
+        command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").envs(self.env.iter().cloned());
+        // A pipe planted as .gitignore would block git for ever. An alarm survives `exec`, and us.
+        let set_deadline = || {
+            nix::unistd::alarm::set(DEADLINE_SECONDS);
+            Ok(())
+        };
+        // SAFETY: `alarm` is async-signal-safe.
+        unsafe { command.pre_exec(set_deadline) }.output().map_err(|cause| match self.dir.is_dir() {
+            true if cause.kind() == std::io::ErrorKind::NotFound => {
+                Error::new("missing-program", "git is not on the PATH").hint("install git 2.36 or later")
+            }
+            _ => Error::io(format_args!("run git in {}", self.dir.display()), cause),
+        })
+    }
+
+    fn check(&self, args: &[&str], output: Output) -> Result<Vec<u8>> {
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let said = Some(text(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or(output.status.to_string());
+        let message = format!("git {} failed in {}: {said}", args[0], self.dir.display());
+        Err(match said.contains("No space left") || said.contains("Out of diskspace") {
+            true => Error::new("disk-full", message).hint(FREE_SPACE),
+            false => Error::new("git", message),
+        })
+    }
+}
+
+/// This process's environment, fit for running git in another folder.
+pub fn environment() -> BTreeMap<OsString, OsString> {
+    std::env::vars_os().filter(|(name, _)| REDIRECTING_VARIABLES.iter().all(|other| name != other)).collect()
+}
+
+/// A file in memory, which unlike a pipe cannot fill while git's own output is unread.
+fn as_stdin(input: &[u8]) -> Result<Stdio> {
+    use nix::sys::memfd::{MFdFlags, memfd_create};
+    let fill = || {
+        let mut file = std::fs::File::from(memfd_create(c"git-input", MFdFlags::MFD_CLOEXEC)?);
+        file.write_all(input).and_then(|()| file.rewind()).map(|()| file.into())
+    };
+    fill().cannot("prepare", "git's input")
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\n').into()
+}
+
+fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+/// Where the parts of a checkout are.
+#[derive(Clone, Debug)]
+pub struct Repo {
+    pub top: PathBuf,
+    /// This checkout's own HEAD and index.
+    pub git_dir: PathBuf,
+    /// Objects, refs, config and hooks, shared by all worktrees.
+    pub common: PathBuf,
+    /// From `top` to the folder asked about: empty, or ending in a slash.
+    pub prefix: String,
+}
+
+impl Repo {
+    /// The checkout that `dir` is part of. A folder that its repository ignores is part of none.
+    pub fn holding(dir: &Path) -> Result<Option<Repo>> {
+        let git = Git::at(dir);
+        let wanted = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"];
+        let found = match git.run(&[&["rev-parse", "--path-format=absolute"][..], &wanted].concat()) {
+            Err(error) if error.message.contains("not a git repository (or any") => return Ok(None),
+            found => found?,
+        };
+        let mut lines = found.lines();
+        let mut next = || lines.next().unwrap_or_default();
+        let repo = Repo { top: next().into(), git_dir: next().into(), common: next().into(), prefix: next().into() };
+        let ignored = !repo.prefix.is_empty() && git.ask(&["check-ignore", "--quiet", "."])?.is_some();
+        Ok((!ignored).then_some(repo))
+    }
+
+    /// Git for this checkout, whatever its `.git` has been changed to say.
+    pub fn git(&self) -> Git {
+        Git::at(&self.top).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.top)
+    }
+}

@@ -1,0 +1,61 @@
+//! The git tree that a set of files amounts to, named without writing to their repository.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+use th_error::{Cannot, Result};
+
+use crate::{Git, Kind, Repo};
+
+pub struct Snapshot {
+    pub tree: String,
+    git: Git,
+    untracked: HashSet<PathBuf>,
+    /// Holds an index and the objects that the repository lacks.
+    _overlay: Option<TempDir>,
+}
+
+impl Snapshot {
+    /// Of a working tree whose changes have all been committed.
+    pub fn of_head(git: &Git) -> Result<Snapshot> {
+        let tree = git.run(&["rev-parse", "HEAD^{tree}"])?;
+        Ok(Snapshot { tree, git: git.clone(), untracked: HashSet::new(), _overlay: None })
+    }
+
+    /// Of the files as they are: the tree that committing all of them would give.
+    pub fn of_working_copy(repo: &Repo) -> Result<Snapshot> {
+        let overlay = tempfile::Builder::new().prefix("th-tree-").tempdir().cannot("create", "a temporary folder")?;
+        let (real_index, index) = (repo.git_dir.join("index"), overlay.path().join("index"));
+        let prepare = || {
+            fs::create_dir(overlay.path().join("info"))?;
+            fs::write(overlay.path().join("info/alternates"), repo.common.join("objects").as_os_str().as_encoded_bytes())?;
+            let Ok(written) = real_index.metadata().and_then(|index| index.modified()) else { return Ok(()) };
+            fs::copy(&real_index, &index)?;
+            // Git rereads files as new as the index, so the copy must not look newer.
+            File::open(&index)?.set_modified(written)
+        };
+        prepare().cannot("copy", real_index.display())?;
+
+        let git = repo.git().env("GIT_INDEX_FILE", index).env("GIT_OBJECT_DIRECTORY", overlay.path());
+        let mut entries = git.status()?;
+        entries.retain(|entry| entry.kind != Kind::NestedRepository);
+        git.stage(entries.iter().map(|entry| entry.path.as_path()))?;
+        let untracked = entries.into_iter().filter(|entry| entry.kind == Kind::Untracked).map(|entry| entry.path);
+        Ok(Snapshot { tree: git.run(&["write-tree"])?, git, untracked: untracked.collect(), _overlay: Some(overlay) })
+    }
+
+    /// The paths that differ from `commit`.
+    pub fn changes_from(&self, commit: &str) -> Result<Vec<PathBuf>> {
+        self.git.paths(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, &self.tree])
+    }
+
+    /// The tracked files that have been edited since the snapshot was taken.
+    pub fn edited_since(&self) -> Result<Vec<PathBuf>> {
+        let diff = ["diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules", &self.tree, "--"];
+        let mut paths = self.git.paths(&diff)?;
+        paths.retain(|path| !self.untracked.contains(path));
+        Ok(paths)
+    }
+}

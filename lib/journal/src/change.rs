@@ -1,0 +1,100 @@
+//! The things that can happen to a task. Each is also the event that records it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use th_gate::{Blocker, Receipt};
+
+use crate::{Conversation, Lease, Start, State};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "event")]
+pub struct Event {
+    /// Its place in the whole journal's history.
+    pub seq: i64,
+    pub task: String,
+    pub time: Timestamp,
+    /// The state that it led to.
+    pub state: State,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Change {
+    Created,
+
+    // By a worker.
+    Claimed {
+        /// Left out of the event, so that reading the history gives nobody the right to write.
+        #[serde(skip)]
+        lease: Option<Lease>,
+    },
+    Renewed,
+    /// A runner takes over a lease that was claimed for it.
+    Adopted { holder: String, term: Duration },
+    Started(Start),
+    Note { text: String },
+    TurnStarted { turn: u32 },
+    Conversing(Option<Conversation>),
+    /// A turn's reply, and the commit of what it changed.
+    Reply { text: String, changed: bool, commit: Option<String>, says_done: bool },
+    TurnFailed { cause: String, text: String, changed: bool, commit: Option<String>, counts: bool },
+    Gated { receipts: Vec<Receipt>, blockers: Vec<Blocker> },
+    /// `checks` are the task's own as they were gated.
+    Done { verified: bool, text: Option<String>, commit: Option<String>, checks: Vec<String> },
+    Released { reason: Option<String> },
+    Blocked { reason: String },
+    Asked { text: String },
+
+    // By the operator.
+    Answered { text: String },
+    Continued { text: String },
+    Amended(Amendment),
+    Retried,
+    Cancelled { reason: Option<String> },
+}
+
+impl Change {
+    /// Heartbeats and bookkeeping change no state, and would bury the history.
+    pub(crate) fn is_worth_keeping(&self) -> bool {
+        !matches!(self, Change::Renewed | Change::Adopted { .. } | Change::Conversing(_))
+    }
+
+    /// The free text that it carries, if any.
+    pub fn text(&self) -> Option<&str> {
+        use Change::*;
+        match self {
+            Note { text } | Reply { text, .. } | TurnFailed { text, .. } | Blocked { reason: text } => Some(text),
+            Asked { text } | Answered { text } | Continued { text } => Some(text),
+            Done { text, .. } | Released { reason: text } | Cancelled { reason: text } => text.as_deref(),
+            Amended(amendment) => amendment.text.as_deref(),
+            Created | Claimed { .. } | Renewed | Adopted { .. } | Started(_) | TurnStarted { .. } => None,
+            Conversing(_) | Gated { .. } | Retried => None,
+        }
+    }
+}
+
+/// The fields of a task to replace, and words for its agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Amendment {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brief: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub persona: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iters: Option<u32>,
+}

@@ -1,0 +1,293 @@
+//! The task state machine. Pure: no storage, and the time is passed in.
+
+use jiff::Timestamp;
+use th_error::{Error, Result};
+
+use crate::task::Used;
+use crate::{Amendment, Change, State, Task};
+
+/// The most that a brief, a note or a reply may hold.
+pub const LONGEST_TEXT: usize = 1 << 20;
+
+impl Task {
+    /// Applies `change`, or says why it cannot happen now. After an error the task is to be dropped.
+    pub fn apply(&mut self, change: &Change, now: Timestamp) -> Result<()> {
+        change.text().map_or(Ok(()), check_length)?;
+        let next = self.state_after(change, now).ok_or_else(|| self.wrong_state())?;
+        self.take_effect(change, now)?;
+        if next != State::InProgress {
+            self.work.lease = None;
+        }
+        if next != State::NeedsInput {
+            self.question = None;
+        }
+        if next != self.state {
+            self.reason = match change {
+                Change::Blocked { reason } => Some(reason.clone()),
+                Change::Released { reason } | Change::Cancelled { reason } => reason.clone(),
+                Change::Done { verified: false, .. } => Some("not verified: no check covers this task".into()),
+                _ => None,
+            };
+        }
+        self.state = next;
+        if change.is_worth_keeping() {
+            self.updated = now;
+        }
+        Ok(())
+    }
+
+    fn state_after(&self, change: &Change, now: Timestamp) -> Option<State> {
+        use {Change as C, State::*};
+        let (from, to): (&[State], State) = match change {
+            C::Created => (&[Pending], Pending),
+            C::Claimed { .. } => return self.is_claimable(now).then_some(InProgress),
+            C::Renewed | C::Adopted { .. } | C::Started(_) | C::Note { .. } | C::Conversing(_) => (&[InProgress], InProgress),
+            C::TurnStarted { .. } | C::Reply { .. } | C::TurnFailed { .. } | C::Gated { .. } => (&[InProgress], InProgress),
+            C::Done { .. } => (&[InProgress], Done),
+            C::Released { .. } => (&[InProgress], Pending),
+            C::Blocked { .. } => (&[InProgress, Pending], Blocked),
+            C::Asked { .. } => (&[InProgress], NeedsInput),
+            C::Answered { .. } => (&[NeedsInput], Pending),
+            C::Continued { .. } => (&[Done, Blocked, Cancelled], Pending),
+            C::Amended(_) => (State::OPEN, self.state),
+            C::Retried => (&[Blocked, Cancelled], Pending),
+            C::Cancelled { .. } => (State::OPEN, Cancelled),
+        };
+        from.contains(&self.state).then_some(to)
+    }
+
+    fn take_effect(&mut self, change: &Change, now: Timestamp) -> Result<()> {
+        let work = &mut self.work;
+        match change {
+            Change::Created | Change::Released { .. } | Change::Blocked { .. } | Change::Cancelled { .. } => {}
+            Change::Claimed { lease } => work.lease = lease.clone(),
+            Change::Renewed | Change::Note { .. } => self.renew(now),
+            Change::Adopted { holder, term } => {
+                if let Some(lease) = &mut work.lease {
+                    if lease.holder.is_some() {
+                        return Err(Error::refused("stale-lease", format!("a runner is already working on {}", self.id)));
+                    }
+                    (lease.holder, lease.term) = (Some(holder.clone()), *term);
+                }
+                self.renew(now);
+            }
+            Change::Started(start) => (self.branch, work.start) = (Some(start.branch.clone()), Some(start.clone())),
+            // Counted at its start, so that a turn which kills its runner is not repeated for ever.
+            Change::TurnStarted { .. } => {
+                self.turns += 1;
+                work.used.turns += 1;
+                (work.delivered, work.says_done) = (work.inbox.len(), false);
+            }
+            Change::Conversing(conversation) => work.conversation = conversation.clone(),
+            Change::Reply { text, changed, commit, says_done } => {
+                work.inbox.drain(..std::mem::take(&mut work.delivered));
+                (self.result, work.says_done) = (Some(text.clone()), *says_done);
+                self.end_turn(*changed, commit, true);
+            }
+            Change::TurnFailed { changed, commit, counts, .. } => self.end_turn(*changed, commit, *counts),
+            Change::Gated { blockers, .. } => {
+                if self.blockers.iter().any(|old| !blockers.iter().any(|new| new.is_same_as(old))) {
+                    work.used.fruitless_turns = 0;
+                }
+                work.says_done &= blockers.is_empty();
+                self.blockers = blockers.clone();
+            }
+            Change::Done { verified, text, commit, checks } => {
+                self.check_unamended(checks)?;
+                (self.verified, self.work.says_done) = (*verified, false);
+                self.result = text.clone().or(self.result.take());
+                self.commit = commit.clone().or(self.commit.take());
+                self.blockers.clear();
+            }
+            Change::Asked { text } => self.question = Some(text.clone()),
+            Change::Answered { text } => {
+                let question = self.question.as_deref().unwrap_or_default();
+                work.inbox.push(format!("You asked: {question}\nAnswer: {text}"));
+                // Asking costs no turn, or an answer could arrive with none left to act on it.
+                work.used.turns = work.used.turns.saturating_sub(1);
+                work.used.fruitless_turns = 0;
+            }
+            Change::Continued { text } => {
+                work.inbox.push(text.clone());
+                (work.used, work.says_done, self.verified) = (Used::default(), false, false);
+            }
+            Change::Amended(amendment) => self.amend(amendment.clone())?,
+            Change::Retried => work.used = Used::default(),
+        }
+        Ok(())
+    }
+
+    fn end_turn(&mut self, changed: bool, commit: &Option<String>, counts: bool) {
+        let used = &mut self.work.used;
+        used.fruitless_turns = if changed { 0 } else { used.fruitless_turns + u32::from(counts) };
+        if !counts {
+            (self.turns, used.turns) = (self.turns.saturating_sub(1), used.turns.saturating_sub(1));
+        }
+        self.commit = commit.clone().or(self.commit.take());
+    }
+
+    fn amend(&mut self, amendment: Amendment) -> Result<()> {
+        let Amendment { text, title, brief, persona, checks, after, priority, iters } = amendment;
+        if self.state == State::InProgress && (persona.is_some() || after.is_some()) {
+            return Err(Error::refused("wrong-state", format!("{} is running, so its persona and order are fixed", self.id))
+                .hint("cancel it, retry it and amend it, or wait for it to stop"));
+        }
+        if self.turns > 0 {
+            self.work.inbox.extend(brief.iter().map(|brief| format!("The brief is now:\n{brief}")));
+        }
+        self.work.inbox.extend(text);
+        replace(&mut self.title, title);
+        replace(&mut self.brief, brief);
+        replace(&mut self.persona, persona);
+        replace(&mut self.checks, checks);
+        replace(&mut self.after, after);
+        replace(&mut self.priority, priority);
+        self.iters = iters.or(self.iters);
+        self.validate()
+    }
+
+    fn renew(&mut self, now: Timestamp) {
+        if let Some(lease) = &mut self.work.lease {
+            lease.expires = now + lease.term;
+        }
+    }
+
+    fn is_claimable(&self, now: Timestamp) -> bool {
+        match &self.work.lease {
+            Some(lease) => lease.expires <= now,
+            None => self.is_ready(),
+        }
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.state == State::Pending && self.waiting_for.is_empty()
+    }
+
+    pub fn check_lease(&self, token: &str, now: Timestamp) -> Result<()> {
+        let why = match &self.work.lease {
+            Some(lease) if lease.token != token => "another lease is current".into(),
+            Some(lease) if lease.expires <= now => "it has run out".into(),
+            Some(_) => return Ok(()),
+            None => format!("the task is {}", self.state.name()),
+        };
+        Err(Error::refused("stale-lease", format!("this lease on {} is stale: {why}", self.id))
+            .hint(format!("stop working on it, or take it again with `th-journal claim {}`", self.id)))
+    }
+
+    /// Refuses if the operator has changed what "done" means since `checks` were gated.
+    pub fn check_unamended(&self, checks: &[String]) -> Result<()> {
+        if checks == self.checks && (self.work.inbox.is_empty() || !self.work.says_done) {
+            return Ok(());
+        }
+        Err(Error::refused("amended", format!("{} was amended while its checks ran", self.id))
+            .hint("read it again with `th-journal show`, then finish it again"))
+    }
+
+    /// Refuses fields that no task may have.
+    pub(crate) fn validate(&self) -> Result<()> {
+        const MOST_ITEMS: usize = 1000;
+        const MOST_ITERS: u32 = 1000;
+        let bad = |message: &str, hint: &str| Err(Error::new("bad-task", message).hint(hint));
+        [&self.brief, &self.title, &self.checks.concat()].into_iter().chain(&self.key).try_for_each(|text| check_length(text))?;
+        if self.title.trim().is_empty() || self.brief.trim().is_empty() {
+            bad("the task has no text", "say what is to be done: th-journal new \"Fix the flaky test\"")
+        } else if self.checks.iter().any(|check| check.trim().is_empty() || check.contains('\0')) {
+            bad("a check is empty or holds a NUL", "give each check a shell command")
+        } else if self.checks.len().max(self.after.len()) > MOST_ITEMS {
+            bad("the task has over 1000 checks or predecessors", "split it up")
+        } else if [self.iters, self.compact_every].iter().flatten().any(|count| !(1..=MOST_ITERS).contains(count)) {
+            bad("a count of turns must be from 1 to 1000", "give a number in that range; none means no limit")
+        } else {
+            Ok(())
+        }
+    }
+
+    fn wrong_state(&self) -> Error {
+        let id = &self.id;
+        let hint = match self.state {
+            State::NeedsInput => format!("answer it with `th-journal answer {id} TEXT`"),
+            State::Blocked | State::Cancelled => format!("reopen it with `th-journal retry {id}`"),
+            State::Done => format!("reopen it with `th-journal continue {id} TEXT`"),
+            State::Pending if !self.waiting_for.is_empty() => format!("it waits for {}", self.waiting_for.join(", ")),
+            State::Pending | State::InProgress => format!("to tell its agent something, use `th-journal amend {id} TEXT`"),
+        };
+        Error::refused("wrong-state", format!("{id} is {}", self.state.name())).hint(hint)
+    }
+}
+
+fn replace<T>(field: &mut T, new: Option<T>) {
+    if let Some(new) = new {
+        *field = new;
+    }
+}
+
+fn check_length(text: &str) -> Result<()> {
+    if text.len() <= LONGEST_TEXT {
+        return Ok(());
+    }
+    Err(Error::new("too-long", "a task's text may be 1 MiB at most").hint("put the material in a file and name that file"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{LEASE_TERM, Lease};
+
+    fn minute(n: i64) -> Timestamp {
+        Timestamp::from_second(n * 60).unwrap()
+    }
+
+    fn claim(token: &str, at: i64) -> Change {
+        let lease = Lease { token: token.into(), holder: None, term: LEASE_TERM, expires: minute(at) + LEASE_TERM };
+        Change::Claimed { lease: Some(lease) }
+    }
+
+    fn claimed() -> Task {
+        let mut task = Task { title: "t".into(), brief: "b".into(), ..Task::default() };
+        task.apply(&claim("first", 0), minute(0)).unwrap();
+        task
+    }
+
+    fn reply(says_done: bool) -> Change {
+        Change::Reply { text: "ok".into(), changed: false, commit: None, says_done }
+    }
+
+    #[test]
+    fn a_lease_lasts_thirty_minutes_from_its_last_note() {
+        let mut task = claimed();
+        task.apply(&Change::Note { text: "alive".into() }, minute(20)).unwrap();
+        assert_eq!(task.check_lease("first", minute(49)), Ok(()));
+        assert_eq!(task.clone().apply(&claim("second", 49), minute(49)).unwrap_err().code, "wrong-state");
+
+        assert_eq!(task.check_lease("first", minute(50)).unwrap_err().code, "stale-lease");
+        task.apply(&claim("second", 50), minute(50)).unwrap();
+        assert_eq!(task.check_lease("first", minute(51)).unwrap_err().code, "stale-lease");
+        assert_eq!(task.check_lease("second", minute(51)), Ok(()));
+    }
+
+    #[test]
+    fn words_that_arrive_during_a_turn_wait_for_the_next_and_hold_up_done() {
+        let say = |text: &str| Change::Amended(Amendment { text: Some(text.into()), ..Amendment::default() });
+        let mut task = claimed();
+        for change in [say("before"), Change::TurnStarted { turn: 1 }, say("during"), reply(true)] {
+            task.apply(&change, minute(1)).unwrap();
+        }
+        assert_eq!(task.work.inbox, ["during"]);
+        let done = Change::Done { verified: true, text: None, commit: None, checks: Vec::new() };
+        assert_eq!(task.apply(&done, minute(1)).unwrap_err().code, "amended");
+    }
+
+    #[test]
+    fn clearing_a_blocker_is_progress() {
+        let blocker = |name| th_gate::Blocker::new("check-failed", name, String::new(), "");
+        let gated = |blockers| Change::Gated { receipts: Vec::new(), blockers };
+        let mut task = claimed();
+        let mut fruitless_after = |blockers| {
+            task.apply(&reply(true), minute(1)).and_then(|()| task.apply(&gated(blockers), minute(1))).unwrap();
+            task.work.used.fruitless_turns
+        };
+        assert_eq!(fruitless_after(vec![blocker("a"), blocker("b")]), 1);
+        assert_eq!(fruitless_after(vec![blocker("a"), blocker("b")]), 2);
+        assert_eq!(fruitless_after(vec![blocker("b")]), 0);
+    }
+}

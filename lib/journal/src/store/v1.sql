@@ -1,0 +1,27 @@
+-- `record` and `work` hold a task. The other columns repeat parts of it for the indexes.
+CREATE TABLE tasks (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    key TEXT,
+    state TEXT NOT NULL,
+    ready INTEGER NOT NULL,
+    expires INTEGER,
+    priority INTEGER NOT NULL,
+    persona TEXT NOT NULL,
+    project TEXT,
+    record TEXT NOT NULL,
+    work TEXT NOT NULL
+);
+CREATE UNIQUE INDEX tasks_by_key ON tasks (key) WHERE key IS NOT NULL;
+CREATE INDEX tasks_by_state ON tasks (state);
+CREATE INDEX tasks_ready ON tasks (priority DESC, seq, persona, project) WHERE ready;
+CREATE INDEX tasks_held ON tasks (expires) WHERE expires IS NOT NULL;
+
+CREATE TABLE ordering (leader TEXT, follower TEXT, PRIMARY KEY (leader, follower)) WITHOUT ROWID;
+CREATE INDEX ordering_by_follower ON ordering (follower);
+
+CREATE TABLE events (seq INTEGER PRIMARY KEY, task TEXT NOT NULL, record TEXT NOT NULL);
+CREATE INDEX events_by_task ON events (task);
+
+-- Small values beside the tasks: each day's spending, pauses, threads.
+CREATE TABLE facts (kind TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;

@@ -1,0 +1,88 @@
+//! The places on a machine that a box treats specially.
+
+use std::path::PathBuf;
+
+use th_error::Result;
+use th_team::{SECRETS_FILE, STATE_DIR, Team, dirs};
+
+const SECRETS_IN_HOME: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker/config.json",
+    ".git-credentials",
+    ".netrc",
+    ".pgpass",
+    ".password-store",
+    ".claude.json",
+];
+const SECRETS_IN_CONFIG: &[&str] = &["gh", "gcloud", "glab-cli", "git/credentials"];
+const SECRETS_IN_DATA: &[&str] = &["keyrings", "opencode/auth.json", "opencode/mcp-auth.json"];
+const REGISTRY_LOGINS: &[&str] = &[".npmrc", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml"];
+
+/// The secrets of the team, the operator and the vendors that exist now.
+pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>> {
+    let home = dirs::home()?;
+    let relocatable = |variable, default| [dirs::from_env(variable), Some(home.join(default))].into_iter().flatten();
+    let mut groups: Vec<(PathBuf, &[&str])> = vec![
+        (team.root.clone(), &[SECRETS_FILE, STATE_DIR]),
+        (home.clone(), SECRETS_IN_HOME),
+        (home.clone(), if allow_registry_logins { &[] } else { REGISTRY_LOGINS }),
+        (dirs::xdg("XDG_CONFIG_HOME", ".config")?, SECRETS_IN_CONFIG),
+        (dirs::xdg("XDG_DATA_HOME", ".local/share")?, SECRETS_IN_DATA),
+    ];
+    let claude: &[&str] = &[".credentials.json", ".claude.json", "settings.json", "backups"];
+    groups.extend(relocatable("CLAUDE_CONFIG_DIR", ".claude").map(|dir| (dir, claude)));
+    let codex: &[&str] = &["auth.json", ".credentials.json", "config.toml", ".env"];
+    groups.extend(relocatable("CODEX_HOME", ".codex").map(|dir| (dir, codex)));
+    let paths = groups.into_iter().flat_map(|(dir, names)| names.iter().map(move |name| dir.join(name)));
+    Ok(existing(paths.chain(dirs::from_env("CREDENTIALS_DIRECTORY"))))
+}
+
+/// What steers the team, for when its folder lies inside the project.
+pub fn team_files(team: &Team) -> Vec<PathBuf> {
+    let names = ["configs", "personas", "charter", "workflow", "memories", ".claude", ".agents"];
+    existing(names.iter().map(|name| team.root.join(name)))
+}
+
+pub struct Caches {
+    pub writable: Vec<PathBuf>,
+    pub variables: Vec<(&'static str, PathBuf)>,
+}
+
+/// The operator's own builds run what is in their caches. So tools that can be pointed elsewhere
+/// get caches of the team's, and the others' stay read-only unless there is a network to fill them.
+pub fn caches(team: &Team, network: bool) -> Result<Caches> {
+    const MOVED: &[(&str, &str)] = &[
+        ("npm_config_cache", "npm"),
+        ("npm_config_store_dir", "pnpm"),
+        ("YARN_CACHE_FOLDER", "yarn"),
+        ("PIP_CACHE_DIR", "pip"),
+        ("UV_CACHE_DIR", "uv"),
+        ("GOCACHE", "go-build"),
+        ("GRADLE_USER_HOME", "gradle"),
+    ];
+    let name = team.root.file_name().unwrap_or("team".as_ref());
+    let own = dirs::resolve(&dirs::private(dirs::xdg("XDG_CACHE_HOME", ".cache")?.join("th").join(name))?)?;
+    let variables = MOVED.iter().map(|(variable, folder)| (*variable, own.join(folder))).collect();
+    let mut writable = vec![own];
+    if network {
+        let home = dirs::home()?;
+        let cargo = dirs::from_env("CARGO_HOME").unwrap_or(home.join(".cargo"));
+        let go = dirs::from_env("GOPATH").unwrap_or(home.join("go"));
+        let shared = [cargo.join("registry"), cargo.join("git"), go.join("pkg"), home.join(".m2/repository")];
+        // A tool could not create its cache from inside the box.
+        let in_use = shared.into_iter().filter(|dir| dir.parent().is_some_and(|tool| tool.is_dir()));
+        writable.extend(existing(in_use.filter_map(|dir| dirs::private(dir).ok())));
+    }
+    Ok(Caches { writable, variables })
+}
+
+fn existing(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut found: Vec<PathBuf> = paths.filter_map(|path| dirs::resolve(&path).ok()).collect();
+    found.sort();
+    found.dedup();
+    found
+}

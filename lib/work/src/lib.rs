@@ -1,0 +1,162 @@
+//! The place where a task is worked, and the way from there to "done".
+//!
+//! th-run and `th-journal done` both finish a task through [`Place::settle`], so there is one gate
+//! and one landing.
+
+mod folder;
+mod land;
+mod settle;
+mod worktree;
+
+use std::path::{Path, PathBuf};
+
+use folder::Folder;
+use th_error::{Error, Result};
+use th_gate::Policy;
+use th_git::Repo;
+use th_journal::{By, Change, Journal, State, Task};
+use th_proc::Stop;
+use th_sandbox::{Area, Plan};
+use th_team::{Access, Persona, Team, dirs};
+use worktree::Worktree;
+
+/// A claimed task, and what working on it needs.
+pub struct Job<'a> {
+    pub team: &'a Team,
+    pub journal: &'a Journal,
+    pub persona: &'a Persona,
+    pub stop: &'a Stop,
+    pub lease: &'a str,
+    /// As of the last change made here.
+    pub task: Task,
+}
+
+impl<'a> Job<'a> {
+    pub fn record(&mut self, changes: impl IntoIterator<Item = Change>) -> Result<()> {
+        self.task = self.journal.change(&self.task.id, By::Holder { lease: self.lease }, changes)?;
+        Ok(())
+    }
+
+    /// The box for this task's agent, checks and setup.
+    pub fn sandbox(&self, area: &Area) -> Plan<'a> {
+        let mut plan = Plan::for_persona(self.team, self.persona, area.clone(), &self.task.id);
+        plan.variables.push(("TH_TASK", self.task.id.clone()));
+        plan
+    }
+
+    /// `.th/logs/ID.KIND`
+    fn log(&self, kind: &str) -> Result<PathBuf> {
+        Ok(self.team.logs_dir()?.join(format!("{}.{kind}", self.task.id)))
+    }
+}
+
+pub struct Place {
+    pub area: Area,
+    kind: Kind,
+}
+
+enum Kind {
+    Worktree(Box<Worktree>),
+    /// A project that is not in git.
+    Folder(Folder),
+    /// A checkout in which someone has worked by hand.
+    Checkout(Repo),
+}
+
+/// What a turn left behind.
+#[derive(Default)]
+pub struct Saved {
+    pub changed: bool,
+    /// The branch's new tip, if it moved.
+    pub commit: Option<String>,
+}
+
+impl Place {
+    /// Where a runner's agent works: a worktree of its own, made ready, or the folder of a project
+    /// that is not in git. Waits while anyone else is there.
+    pub fn for_runner(job: &mut Job) -> Result<Place> {
+        let project = project_of(job.team, job.persona, &job.task)?;
+        match Repo::holding(&project)? {
+            Some(repo) => {
+                let worktree = Worktree::open(job, &repo)?;
+                Ok(Place { area: worktree.area.clone(), kind: Kind::Worktree(worktree.into()) })
+            }
+            None => Place::in_folder(job, &project),
+        }
+    }
+
+    /// Where someone has worked by hand: `dir`, else the task's worktree, else the project itself.
+    pub fn by_hand(job: &mut Job, dir: Option<&Path>) -> Result<Place> {
+        let dir = match dir {
+            Some(dir) => dirs::resolve(dir)?,
+            None if job.task.work.start.is_some() => return Place::for_runner(job),
+            None => project_of(job.team, job.persona, &job.task)?,
+        };
+        match Repo::holding(&dir)? {
+            Some(repo) => Ok(Place { area: Area::in_place(&dir, Some(&repo)), kind: Kind::Checkout(repo) }),
+            None => Place::in_folder(job, &dir),
+        }
+    }
+
+    fn in_folder(job: &Job, dir: &Path) -> Result<Place> {
+        let mut area = Area::in_place(dir, None);
+        // With no base commit to read it from, the policy is kept out of the agent's reach.
+        area.read_only.extend(dirs::resolve(&dir.join(th_gate::POLICY_FILE)));
+        area.writable.take_if(|_| job.persona.rights.access == Access::Read);
+        Ok(Place { area, kind: Kind::Folder(Folder::open(job, dir)?) })
+    }
+
+    /// Keeps what a turn changed, or for a read-only persona drops it.
+    pub fn save(&mut self, job: &Job) -> Result<Saved> {
+        match &mut self.kind {
+            Kind::Worktree(worktree) => worktree.keep_or_drop(job.persona, &job.task),
+            Kind::Folder(folder) => Ok(Saved { changed: folder.has_changed(), commit: None }),
+            Kind::Checkout(_) => Ok(Saved::default()),
+        }
+    }
+
+    /// Leaves the place. A finished task's worktree is removed if all of it is on the branch.
+    pub fn close(self, task: &Task) -> Result<()> {
+        match self.kind {
+            Kind::Worktree(worktree) if !task.state.is_open() => worktree.retire(task),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn is_worktree(&self) -> bool {
+        matches!(self.kind, Kind::Worktree(_))
+    }
+
+    /// The policy at `base`, or outside git the folder's own.
+    fn policy(&self, base: Option<&str>) -> Result<Policy> {
+        let repo = match &self.kind {
+            Kind::Worktree(worktree) => Some(&worktree.repo),
+            Kind::Checkout(repo) => Some(repo),
+            Kind::Folder(_) => None,
+        };
+        match repo.zip(base) {
+            Some((repo, base)) => Ok(Policy::at(&repo.git(), base, &repo.prefix)?.unwrap_or_default()),
+            None => Policy::in_folder(&self.area.dir),
+        }
+    }
+}
+
+pub fn project_of(team: &Team, persona: &Persona, task: &Task) -> Result<PathBuf> {
+    dirs::resolve(&team.project(persona, task.project.as_deref())).map_err(|error| {
+        Error::new("no-project", error.message).hint("correct `project` in configs/team.yaml, or restore that folder")
+    })
+}
+
+/// Removes the worktrees that outlived their tasks: cancelled while nobody worked on them, or done
+/// just before a crash.
+pub fn retire_leftovers(team: &Team, journal: &Journal) -> Result<()> {
+    for id in worktree::existing()? {
+        // Other teams' worktrees lie in the same folder, and are not in this journal.
+        if let Ok(task) = journal.get(&id)
+            && matches!(task.state, State::Done | State::Cancelled)
+        {
+            Worktree::retire_leftover(team, journal, &task)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! From "I am done" to done: bring the branch up to date, gate it, land it, record it.
+//!
+//! Every step can be repeated, so a runner that is killed here starts again from the top.
+
+use th_error::{Error, Result};
+use th_gate::{Gate, Receipt, Revision, Verdict};
+use th_git::Snapshot;
+use th_journal::Change;
+use th_proc::Lock;
+use th_team::Land;
+
+use crate::{Job, Kind, Place, land};
+
+impl Place {
+    /// Ends with the task done, or still in progress with its blockers recorded. `text` replaces the
+    /// last reply as the result.
+    pub fn settle(&mut self, job: &mut Job, text: Option<String>, mut report: impl FnMut(&Receipt)) -> Result<()> {
+        /// How often the target may move on under a gate before the operator is told.
+        const ATTEMPTS: usize = 3;
+        let land = &job.team.settings.land;
+        // Tasks land one at a time, or each could invalidate the others' gates for ever.
+        let _turn = match &self.kind {
+            Kind::Worktree(tree) if *land == Land::Merge => Some(Lock::wait(&tree.repo.common.join("refs"), job.stop)?),
+            _ => None,
+        };
+        for _ in 0..ATTEMPTS {
+            let checks = job.task.checks.clone();
+            let verdict = self.judge(job, &mut report)?;
+            let verified = verdict.verifies(!checks.is_empty());
+            // This also proves that the lease still holds, just before anything lands.
+            job.record([Change::Gated { receipts: verdict.receipts, blockers: verdict.blockers }])?;
+            if !job.task.blockers.is_empty() {
+                return Ok(());
+            }
+            job.task.check_unamended(&checks)?;
+            let mut commit = None;
+            if let Kind::Worktree(worktree) = &self.kind {
+                if !land::land(job, worktree)? {
+                    continue;
+                }
+                commit = Some(worktree.head.clone());
+            }
+            return job.record([Change::Done { verified, text, commit, checks }]);
+        }
+        Err(Error::new("not-landed", "the branch to land on kept moving while the checks ran"))
+    }
+
+    fn judge(&mut self, job: &Job, report: impl FnMut(&Receipt)) -> Result<Verdict> {
+        let mut has_landed = false;
+        let revision = match &mut self.kind {
+            Kind::Folder(_) => None,
+            Kind::Checkout(repo) => {
+                let base = job.task.work.head_at_claim.as_deref().unwrap_or("HEAD");
+                let base = repo.git().commit(base)?.map_or_else(|| repo.git().commit("HEAD"), |base| Ok(Some(base)))?;
+                Some(Revision { snapshot: Snapshot::of_working_copy(repo)?, base, prefix: repo.prefix.clone() })
+            }
+            Kind::Worktree(worktree) => {
+                let target = land::target_tip(job, worktree)?;
+                let blockers = worktree.bring_up_to_date(job, target.as_deref())?;
+                if !blockers.is_empty() {
+                    return Ok(Verdict { blockers, ..Verdict::default() });
+                }
+                has_landed = job.task.commit.is_some() && target.as_ref() == Some(&worktree.head);
+                // Against the target, others' changes to protected files are not taken for this task's.
+                let base = target.or(Some(worktree.start.base.clone()));
+                Some(Revision { snapshot: Snapshot::of_head(&worktree.git)?, base, prefix: worktree.repo.prefix.clone() })
+            }
+        };
+        let policy = self.policy(revision.as_ref().and_then(|revision| revision.base.as_deref()))?;
+        let gate = Gate {
+            policy: &policy,
+            own_checks: &job.task.checks,
+            revision: revision.as_ref(),
+            sandbox: &job.sandbox(&self.area),
+            stop: job.stop,
+            log_stem: job.log("check")?,
+        };
+        if let Kind::Worktree(worktree) = &mut self.kind {
+            worktree.mark_checking()?;
+        }
+        let verdict = gate.judge(report);
+        // What the checks wrote is not the agent's work.
+        match &mut self.kind {
+            Kind::Worktree(worktree) => worktree.discard()?,
+            Kind::Folder(folder) => drop(folder.has_changed()),
+            Kind::Checkout(_) => {}
+        }
+        verdict.map(|verdict| Verdict { changed: verdict.changed.map(|changed| changed || has_landed), ..verdict })
+    }
+}

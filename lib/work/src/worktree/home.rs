@@ -1,0 +1,97 @@
+//! The folder that holds a task's worktree, `$XDG_STATE_HOME/th/tasks/ID/`, and its removal.
+//!
+//! Beside the worktree, out of the agent's reach, lies `ready.json`. It is written last when the
+//! worktree is made and removed first when it goes, so a worktree without it holds no work and may be
+//! replaced.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use th_error::{Cannot, Result};
+use th_git::Repo;
+use th_proc::Lock;
+use th_team::dirs;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ready {
+    /// The worktree's folder in `home`, and its name under the repository's `worktrees/`.
+    pub folder: String,
+    pub name: String,
+    /// Each submodule's path, and its repository's path within the worktree's own git folder.
+    pub submodules: BTreeMap<PathBuf, PathBuf>,
+    /// What `copy` and `setup` put here, which is not the agent's work. A path with a time becomes
+    /// the agent's once it is written again.
+    pub provided: BTreeMap<PathBuf, Option<SystemTime>>,
+}
+
+pub const READY: &str = "ready.json";
+
+impl Ready {
+    pub fn write(&self, home: &Path) -> Result<()> {
+        let (draft, file) = (home.join("ready.draft"), home.join(READY));
+        let write = || {
+            let mut draft_file = fs::File::create(&draft)?;
+            io::Write::write_all(&mut draft_file, &serde_json::to_vec(self)?)?;
+            draft_file.sync_data().and_then(|()| fs::rename(&draft, &file))
+        };
+        write().cannot("write", file.display())
+    }
+}
+
+pub fn homes() -> Result<PathBuf> {
+    dirs::resolve(&dirs::private(dirs::state()?.join("tasks"))?)
+}
+
+/// The ids of the tasks, of any team, that have a worktree on this machine.
+pub fn existing() -> Result<Vec<String>> {
+    let homes = homes()?;
+    let entries = fs::read_dir(&homes).cannot("read", homes.display())?.flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+}
+
+pub fn read_ready(home: &Path) -> Result<Option<Ready>> {
+    let file = home.join(READY);
+    let parse = |text: String| serde_json::from_str(&text).map_err(io::Error::other).cannot("read", file.display());
+    th_team::read_optional(&file)?.map(parse).transpose()
+}
+
+/// The repository's folders for a worktree at `tree`.
+pub fn registrations(project: &Repo, tree: &Path) -> impl Iterator<Item = PathBuf> {
+    let dot_git = tree.join(".git");
+    let dirs = fs::read_dir(project.common.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let points_at = |dir: &Path| fs::read_to_string(dir.join("gitdir")).map(|path| PathBuf::from(path.trim_end()));
+    dirs.filter(move |dir| points_at(dir).is_ok_and(|path| path == dot_git))
+}
+
+/// By hand, because `git worktree prune` would also forget the operator's own absent worktrees.
+pub fn remove(project: &Repo, tree: &Path) -> Result<()> {
+    let parts: Vec<PathBuf> = [tree.into()].into_iter().chain(registrations(project, tree)).collect();
+    parts.iter().try_for_each(|part| remove_any(part).cannot("remove", part.display()))
+}
+
+pub fn clear(project: &Repo, home: &Path, tree: &Path) -> Result<()> {
+    remove_any(tree).cannot("remove", tree.display())?;
+    let _turn = Lock::wait(&project.common, &th_proc::Stop::default())?;
+    remove(project, tree)?;
+    remove_any(home).cannot("remove", home.display())
+}
+
+/// Removes whatever stands at `path`, without following a link.
+pub fn remove_any(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Err(_) => Ok(()),
+        Ok(found) if !found.is_dir() => fs::remove_file(path),
+        Ok(_) => fs::remove_dir_all(path).or_else(|_| {
+            // Some package managers make their folders read-only.
+            let dirs = walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+            for dir in dirs {
+                fs::set_permissions(dir.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            }
+            fs::remove_dir_all(path)
+        }),
+    }
+}

@@ -1,0 +1,86 @@
+//! Bringing other work into the branch. A conflict is left in the files, for the agent to resolve.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use th_error::{Error, Result};
+use th_gate::Blocker;
+use th_git::Kind;
+
+use super::Worktree;
+use crate::Job;
+
+impl Worktree {
+    /// Merges what the task must contain, and returns what keeps its branch from being gated.
+    pub fn bring_up_to_date(&mut self, job: &Job, target: Option<&str>) -> Result<Vec<Blocker>> {
+        let before = self.head.clone();
+        let mut blockers = self.obstacles()?;
+        if blockers.is_empty() {
+            blockers = self.merge_predecessors(job)?;
+        }
+        if let Some(target) = target.filter(|_| blockers.is_empty()) {
+            blockers = self.merge(target, self.start.target.clone().unwrap_or_default())?;
+        }
+        if self.head != before {
+            self.update_submodules(job)?;
+            self.ready.write(&self.home)?;
+        }
+        Ok(blockers)
+    }
+
+    pub(super) fn merge_predecessors(&mut self, job: &Job) -> Result<Vec<Blocker>> {
+        for id in &job.task.after {
+            let Some(commit) = job.journal.get(id)?.commit else { continue };
+            // A predecessor in another project has no commit in this one.
+            if self.git.commit(&commit)?.is_some() {
+                let blockers = self.merge(&commit, format!("the work of task {id}"))?;
+                if !blockers.is_empty() {
+                    return Ok(blockers);
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn merge(&mut self, commit: &str, name: String) -> Result<Vec<Blocker>> {
+        let message = format!("Merge {name} into {}", self.start.branch);
+        let merged = self.git.ask(&["merge", "--quiet", "--ff", "--no-verify", "--no-autostash", "-m", &message, commit])?;
+        self.refresh_head()?;
+        if merged.is_some() {
+            return Ok(Vec::new());
+        }
+        let unexplained = || Error::new("git", format!("git could not merge {name} into {}", self.start.branch));
+        Some(self.obstacles()?).filter(|blockers| !blockers.is_empty()).ok_or_else(unexplained)
+    }
+
+    /// Whatever would make the checks run on something other than the branch.
+    fn obstacles(&self) -> Result<Vec<Blocker>> {
+        let blockers = self.changes()?.into_iter().filter_map(|entry| {
+            let path = entry.path.display();
+            match entry.kind {
+                Kind::Unmerged => Some(Blocker::new(
+                    "merge-conflict",
+                    &path,
+                    format!("{path} conflicts with newer work, which has been merged into your files"),
+                    "edit it so that it serves both sides and has no conflict markers",
+                )),
+                Kind::Submodule { edits: true } => Some(Blocker::new(
+                    "submodule-edited",
+                    &path,
+                    format!("files in the submodule {path} were changed, and this branch cannot hold them"),
+                    "undo those changes, or say that you are blocked",
+                )),
+                _ => None,
+            }
+        });
+        Ok(blockers.collect())
+    }
+
+    pub(super) fn has_conflict_markers(&self, path: &Path) -> bool {
+        let path = self.repo.top.join(path);
+        let file = path.symlink_metadata().is_ok_and(|file| file.is_file()).then(|| File::open(path).ok()).flatten();
+        let mut lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+        lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+    }
+}
