@@ -106,7 +106,8 @@ impl Args {
     }
 
     fn add_flag(&mut self, spelling: &str, parser: &mut lexopt::Parser) -> Result<()> {
-        let Some(flag) = flags_of(self.verb).find(|flag| flag.spellings().iter().any(|s| s == spelling)) else {
+        let Some(flag) = flags_of(self.verb).find(|flag| flag.spellings().iter().any(|s| s == spelling))
+        else {
             let known: Vec<String> = flags_of(self.verb).map(|flag| format!("--{}", flag.long)).collect();
             let error = Error::new("usage", format!("unknown flag `{spelling}`"));
             return Err(error.suggest(spelling, known.iter().map(String::as_str)));

@@ -55,7 +55,8 @@ fn zsh(tool: &Tool) -> String {
 
 /// The arms of a shell `case` on the words typed so far. `body` also gets the verbs to offer.
 fn per_verb(tool: &Tool, body: impl Fn(Option<&'static Verb>, &str) -> String) -> String {
-    let named = tool.named_verbs().map(|verb| format!("    *' {} '*)\n{} ;;\n", verb.name, body(Some(verb), "")));
+    let named =
+        tool.named_verbs().map(|verb| format!("    *' {} '*)\n{} ;;\n", verb.name, body(Some(verb), "")));
     named.collect::<String>() + &format!("    *)\n{} ;;\n", body(tool.verb(""), &verb_names(tool)))
 }
 
@@ -67,7 +68,8 @@ fn fish(tool: &Tool) -> String {
     for verb in tool.named_verbs() {
         script += &format!("{complete} -n {no_verb} -a {} -d {}\n", verb.name, quote(verb.about));
     }
-    let named = tool.named_verbs().map(|verb| (Some(verb), format!("'__fish_seen_subcommand_from {}'", verb.name)));
+    let named =
+        tool.named_verbs().map(|verb| (Some(verb), format!("'__fish_seen_subcommand_from {}'", verb.name)));
     for (verb, condition) in named.chain([(tool.verb(""), no_verb.clone())]) {
         for flag in flags_of(verb) {
             let value = match flag.value {

@@ -57,7 +57,8 @@ fn describe(page: &mut Roff, flags: &[Flag]) {
 }
 
 fn usage(tool: &Tool, verb: &Verb) -> String {
-    let words: Vec<&str> = [tool.name, verb.name, verb.operands].into_iter().filter(|w| !w.is_empty()).collect();
+    let words: Vec<&str> =
+        [tool.name, verb.name, verb.operands].into_iter().filter(|w| !w.is_empty()).collect();
     words.join(" ")
 }
 
@@ -71,7 +72,8 @@ fn section(title: &str, rows: Vec<(String, &str)>) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let width = rows.iter().map(|(label, _)| label.len()).filter(|len| *len <= WIDEST_LABEL).max().unwrap_or(0);
+    let width =
+        rows.iter().map(|(label, _)| label.len()).filter(|len| *len <= WIDEST_LABEL).max().unwrap_or(0);
     let lines = rows.iter().map(|(label, about)| {
         let gap = if label.len() > width { format!("\n  {:width$}", "") } else { String::new() };
         format!("  {label:width$}{gap}  {about}").trim_end().to_owned() + "\n"

@@ -34,11 +34,16 @@ pub fn records<T: DeserializeOwned>(
     source: impl BufRead,
     types: &'static [&str],
 ) -> impl Iterator<Item = Line<T>> {
-    lines(source).filter_map(|(number, line)| Some((number, line.and_then(|l| record(&l, types)).transpose()?)))
+    lines(source)
+        .filter_map(|(number, line)| Some((number, line.and_then(|l| record(&l, types)).transpose()?)))
 }
 
 /// Handles each line, reporting a bad one and going on. Returns the worst answer.
-pub fn each<T>(lines: impl Iterator<Item = Line<T>>, out: &Out, mut handle: impl FnMut(T) -> Result<Answer>) -> Answer {
+pub fn each<T>(
+    lines: impl Iterator<Item = Line<T>>,
+    out: &Out,
+    mut handle: impl FnMut(T) -> Result<Answer>,
+) -> Answer {
     let answers = lines.map(|(number, line)| {
         line.and_then(&mut handle).unwrap_or_else(|error| {
             out.bad_line(number, &error);
@@ -66,7 +71,8 @@ pub fn each_id(
         true => Ok(record::<Identified>(&line, types)?.map(|record| record.id)),
         false => Ok(Some(line)),
     };
-    let ids = lines(io::stdin().lock()).filter_map(|(number, line)| Some((number, line.and_then(id).transpose()?)));
+    let ids =
+        lines(io::stdin().lock()).filter_map(|(number, line)| Some((number, line.and_then(id).transpose()?)));
     Ok(each(ids, out, |id: String| handle(&id)))
 }
 
@@ -81,7 +87,9 @@ fn record<T: DeserializeOwned>(line: &str, types: &[&str]) -> Result<Option<T>> 
     if !types.iter().any(|wanted| kind == wanted) {
         return Ok(None);
     }
-    serde_json::from_value(Value::Object(object)).map(Some).map_err(|error| Error::new("bad-record", error.to_string()))
+    serde_json::from_value(Value::Object(object))
+        .map(Some)
+        .map_err(|error| Error::new("bad-record", error.to_string()))
 }
 
 /// The lines that are not blank, trimmed. The rest of a line past the limit is skipped unread.

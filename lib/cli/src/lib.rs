@@ -14,7 +14,7 @@ mod table;
 use std::process::ExitCode;
 
 pub use args::Args;
-pub use out::{Out, Record, warn};
+pub use out::{Out, Record, report, warn};
 pub use page::{Page, Tone};
 pub use table::{Flag, TEAM, Tool, Value, Verb};
 use th_error::{Error, Result};

@@ -98,14 +98,17 @@ pub fn warn(message: impl Display) {
     diagnose(Tone::Quiet, &message.to_string(), None);
 }
 
-pub(crate) fn report(error: &Error) {
+/// Prints an error that does not end the tool.
+pub fn report(error: &Error) {
     diagnose(Tone::Bad, &error.message, error.hint.as_deref());
 }
 
 fn diagnose(tone: Tone, message: &str, hint: Option<&str>) {
     let mut page = Page::new(io::stderr().is_terminal() && color_wanted());
     let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
-    page.put(tone, format_args!("{}: ", PROGRAM.get().unwrap_or(&"th"))).line(Tone::Plain, first).block("  ", rest);
+    page.put(tone, format_args!("{}: ", PROGRAM.get().unwrap_or(&"th")))
+        .line(Tone::Plain, first)
+        .block("  ", rest);
     if let Some(hint) = hint {
         page.put(Tone::Strong, "  next: ").line(Tone::Plain, hint);
     }

@@ -100,7 +100,10 @@ mod tests {
     #[test]
     fn columns_count_terminal_cells() {
         let mut page = Page::new(false);
-        page.cell(Tone::Plain, "小虎", 5).line(Tone::Plain, "|").cell(Tone::Plain, "chief", 5).put(Tone::Plain, "|");
+        page.cell(Tone::Plain, "小虎", 5)
+            .line(Tone::Plain, "|")
+            .cell(Tone::Plain, "chief", 5)
+            .put(Tone::Plain, "|");
         assert_eq!(page.into_text(), "小虎   |\nchief  |");
     }
 }

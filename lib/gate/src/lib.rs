@@ -12,7 +12,7 @@ use std::time::Instant;
 pub use policy::{Check, POLICY_FILE, Policy};
 pub use records::{Blocker, Receipt};
 use th_error::Result;
-use th_git::Snapshot;
+use th_git::{Repo, Snapshot};
 use th_proc::logs::Log;
 use th_proc::{Stop, Watch};
 use th_sandbox::Plan;
@@ -24,6 +24,12 @@ pub struct Revision {
     pub base: Option<String>,
     /// See [`th_git::Repo::prefix`].
     pub prefix: String,
+}
+
+impl Revision {
+    pub fn of_working_copy(repo: &Repo, base: Option<String>) -> Result<Revision> {
+        Ok(Revision { snapshot: Snapshot::of_working_copy(repo)?, base, prefix: repo.prefix.clone() })
+    }
 }
 
 pub struct Gate<'a> {
@@ -54,11 +60,14 @@ impl Gate<'_> {
             let changes = snapshot.changes_from(base)?;
             verdict.changed = Some(!changes.is_empty());
             let in_project = changes.iter().filter_map(|path| path.strip_prefix(prefix).ok());
-            verdict.blockers.extend(in_project.filter(|path| self.policy.protects(path)).map(Blocker::protected));
+            verdict
+                .blockers
+                .extend(in_project.filter(|path| self.policy.protects(path)).map(Blocker::protected));
         }
         let own = self.own_checks.iter().map(|command| Check::of(command));
         for (number, check) in (1..).zip(self.policy.checks.iter().cloned().chain(own)) {
-            let (receipt, failure) = self.run(&check, &self.log_stem.with_added_extension(format!("{number}.log")))?;
+            let (receipt, failure) =
+                self.run(&check, &self.log_stem.with_added_extension(format!("{number}.log")))?;
             report(&receipt);
             verdict.receipts.push(receipt);
             verdict.blockers.extend(failure);
@@ -94,6 +103,8 @@ impl Verdict {
     /// Whether checks passed that say something about the task: its own, or the project's on a tree
     /// that it changed.
     pub fn verifies(&self, has_own_checks: bool) -> bool {
-        self.blockers.is_empty() && !self.receipts.is_empty() && (has_own_checks || self.changed == Some(true))
+        self.blockers.is_empty()
+            && !self.receipts.is_empty()
+            && (has_own_checks || self.changed == Some(true))
     }
 }

@@ -18,8 +18,11 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     pub setup: Option<String>,
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub copy: Vec<Inside>,
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub checks: Vec<Check>,
+    #[serde(deserialize_with = "yaml::or_empty")]
     protect: Vec<Pattern>,
     #[serde(rename = "tdd", deserialize_with = "only_false")]
     _tdd: (),
@@ -138,7 +141,8 @@ mod tests {
 
     #[test]
     fn patterns_protect_as_they_would_ignore() {
-        let policy: Policy = yaml::parse("protect: [conftest.py, ci/, /Makefile, 'docs/*.md']", "test").unwrap();
+        let policy: Policy =
+            yaml::parse("protect: [conftest.py, ci/, /Makefile, 'docs/*.md']", "test").unwrap();
         for path in ["conftest.py", "a/b/conftest.py", "ci/run", "Makefile", "docs/a.md"] {
             assert!(policy.protects(Path::new(path)), "{path}");
         }

@@ -39,7 +39,13 @@ pub struct Blocker {
 
 impl Blocker {
     pub fn new(code: &str, subject: impl ToString, message: String, fix: impl Into<String>) -> Blocker {
-        Blocker { code: code.into(), subject: subject.to_string(), message, fix: fix.into(), output: String::new() }
+        Blocker {
+            code: code.into(),
+            subject: subject.to_string(),
+            message,
+            fix: fix.into(),
+            output: String::new(),
+        }
     }
 
     pub fn is_same_as(&self, other: &Blocker) -> bool {
@@ -61,7 +67,12 @@ impl Blocker {
     pub(crate) fn stale(check: &str, edited: &[PathBuf]) -> Blocker {
         let named: Vec<_> = edited.iter().take(5).map(|path| path.to_string_lossy()).collect();
         let message = format!("tracked files changed while the check `{check}` ran: {}", named.join(", "));
-        Blocker::new("stale-receipt", check, message, "run the check yourself and keep what it changes, or stop it from writing them")
+        Blocker::new(
+            "stale-receipt",
+            check,
+            message,
+            "run the check yourself and keep what it changes, or stop it from writing them",
+        )
     }
 }
 

@@ -80,7 +80,11 @@ impl Git {
     /// As [`Git::run`], for a command whose status 1 means "no".
     pub fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.output(args, &[])?;
-        if output.status.code() == Some(1) { Ok(None) } else { self.check(args, output).map(|out| Some(text(&out))) }
+        if output.status.code() == Some(1) {
+            Ok(None)
+        } else {
+            self.check(args, output).map(|out| Some(text(&out)))
+        }
     }
 
     /// The paths that a command run with `-z` prints.
@@ -138,7 +142,8 @@ impl Git {
         if output.status.success() {
             return Ok(output.stdout);
         }
-        let said = Some(text(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or(output.status.to_string());
+        let said =
+            Some(text(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or(output.status.to_string());
         let message = format!("git {} failed in {}: {said}", args[0], self.dir.display());
         Err(match said.contains("No space left") || said.contains("Out of diskspace") {
             true => Error::new("disk-full", message).hint(FREE_SPACE),
@@ -193,7 +198,8 @@ impl Repo {
         };
         let mut lines = found.lines();
         let mut next = || lines.next().unwrap_or_default();
-        let repo = Repo { top: next().into(), git_dir: next().into(), common: next().into(), prefix: next().into() };
+        let repo =
+            Repo { top: next().into(), git_dir: next().into(), common: next().into(), prefix: next().into() };
         let ignored = !repo.prefix.is_empty() && git.ask(&["check-ignore", "--quiet", "."])?.is_some();
         Ok((!ignored).then_some(repo))
     }

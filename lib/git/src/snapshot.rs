@@ -26,11 +26,15 @@ impl Snapshot {
 
     /// Of the files as they are: the tree that committing all of them would give.
     pub fn of_working_copy(repo: &Repo) -> Result<Snapshot> {
-        let overlay = tempfile::Builder::new().prefix("th-tree-").tempdir().cannot("create", "a temporary folder")?;
+        let overlay =
+            tempfile::Builder::new().prefix("th-tree-").tempdir().cannot("create", "a temporary folder")?;
         let (real_index, index) = (repo.git_dir.join("index"), overlay.path().join("index"));
         let prepare = || {
             fs::create_dir(overlay.path().join("info"))?;
-            fs::write(overlay.path().join("info/alternates"), repo.common.join("objects").as_os_str().as_encoded_bytes())?;
+            fs::write(
+                overlay.path().join("info/alternates"),
+                repo.common.join("objects").as_os_str().as_encoded_bytes(),
+            )?;
             let Ok(written) = real_index.metadata().and_then(|index| index.modified()) else { return Ok(()) };
             fs::copy(&real_index, &index)?;
             // Git rereads files as new as the index, so the copy must not look newer.
@@ -42,8 +46,14 @@ impl Snapshot {
         let mut entries = git.status()?;
         entries.retain(|entry| entry.kind != Kind::NestedRepository);
         git.stage(entries.iter().map(|entry| entry.path.as_path()))?;
-        let untracked = entries.into_iter().filter(|entry| entry.kind == Kind::Untracked).map(|entry| entry.path);
-        Ok(Snapshot { tree: git.run(&["write-tree"])?, git, untracked: untracked.collect(), _overlay: Some(overlay) })
+        let untracked =
+            entries.into_iter().filter(|entry| entry.kind == Kind::Untracked).map(|entry| entry.path);
+        Ok(Snapshot {
+            tree: git.run(&["write-tree"])?,
+            git,
+            untracked: untracked.collect(),
+            _overlay: Some(overlay),
+        })
     }
 
     /// The paths that differ from `commit`.
@@ -53,7 +63,16 @@ impl Snapshot {
 
     /// The tracked files that have been edited since the snapshot was taken.
     pub fn edited_since(&self) -> Result<Vec<PathBuf>> {
-        let diff = ["diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules", &self.tree, "--"];
+        let diff = [
+            "diff",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--no-ext-diff",
+            "--ignore-submodules",
+            &self.tree,
+            "--",
+        ];
         let mut paths = self.git.paths(&diff)?;
         paths.retain(|path| !self.untracked.contains(path));
         Ok(paths)

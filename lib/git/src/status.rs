@@ -25,19 +25,29 @@ pub enum Kind {
     /// An untracked folder with a `.git` of its own.
     NestedRepository,
     /// A submodule that is at another commit, or has `edits` of its own.
-    Submodule { edits: bool },
+    Submodule {
+        edits: bool,
+    },
 }
 
 impl Git {
     pub fn status(&self) -> Result<Vec<Entry>> {
-        let args = ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"];
+        let args = [
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=none",
+        ];
         Ok(records(&self.bytes(&args, &[])?).filter_map(entry).collect())
     }
 
     /// Makes the index match the working tree at these paths. Unlike `git add`, this takes names
     /// literally and never runs git inside a nested repository, whose settings an agent wrote.
     pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        let list: Vec<u8> = paths.into_iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        let list: Vec<u8> =
+            paths.into_iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
         if !list.is_empty() {
             self.bytes(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &list)?;
         }

@@ -34,6 +34,10 @@ fn add_dollars(a: Option<f64>, b: Option<f64>) -> Option<f64> {
 }
 
 impl Spend {
+    pub fn of(usd: Option<f64>, tokens: u64) -> Spend {
+        Spend { usd, unpriced_tokens: if usd.is_none() { tokens } else { 0 } }
+    }
+
     /// Names the `limits.SCOPE_…` setting that this much has reached, if any.
     pub fn reaches(&self, scope: &str, usd: f64, tokens: u64) -> Option<String> {
         match self.usd {
@@ -66,7 +70,7 @@ struct Trouble {
 impl Journal {
     /// Adds to today's total and to the task's. It needs no lease: money spent is spent.
     pub fn spend(&self, task: Option<&str>, usd: Option<f64>, tokens: u64) -> Result<()> {
-        let spend = Spend { usd, unpriced_tokens: if usd.is_none() { tokens } else { 0 } };
+        let spend = Spend::of(usd, tokens);
         self.write(|tx, now| {
             let mut today = spent_on(tx, &local(now))?;
             today += spend;
@@ -86,7 +90,12 @@ impl Journal {
 
     /// Pauses an account until `resets_at`, or if that is unknown or doubtful, for `first_wait`
     /// doubled on each repeat. Returns the pause unless one that long was in force already.
-    pub fn pause(&self, mut pause: Pause, resets_at: Option<Timestamp>, first_wait: Duration) -> Result<Option<Pause>> {
+    pub fn pause(
+        &self,
+        mut pause: Pause,
+        resets_at: Option<Timestamp>,
+        first_wait: Duration,
+    ) -> Result<Option<Pause>> {
         const MOST_DOUBLINGS: u32 = 6;
         const LONGEST_GUESS: Duration = Duration::from_hours(1);
         const LONGEST_CREDIBLE: Duration = Duration::from_hours(24 * 32);
@@ -98,7 +107,8 @@ impl Journal {
                 return Ok(None);
             }
             let strikes = earlier.map_or(0, |earlier| earlier.strikes + 1);
-            pause.until = reset.unwrap_or(now + (first_wait * (1 << strikes.min(MOST_DOUBLINGS))).min(LONGEST_GUESS));
+            pause.until =
+                reset.unwrap_or(now + (first_wait * (1 << strikes.min(MOST_DOUBLINGS))).min(LONGEST_GUESS));
             tx.set_fact("pause", &account, &Trouble { pause: pause.clone(), strikes })?;
             Ok(Some(pause))
         })
@@ -106,7 +116,8 @@ impl Journal {
 
     /// Notes that an account works again, so that its next pause is a short one.
     pub fn recovered(&self, account: &str) -> Result<()> {
-        let is_over = |tx: &Tx| Ok(tx.fact::<Trouble>("pause", account)?.is_some_and(|t| t.pause.until <= tx.now()));
+        let is_over =
+            |tx: &Tx| Ok(tx.fact::<Trouble>("pause", account)?.is_some_and(|t| t.pause.until <= tx.now()));
         if self.store.read(is_over)? {
             self.write(|tx, _| if is_over(tx)? { tx.drop_fact("pause", account) } else { Ok(()) })?;
         }
@@ -117,7 +128,10 @@ impl Journal {
     pub fn resume(&self) -> Result<Vec<Pause>> {
         self.write(|tx, _| {
             let lifted = account_pauses(tx)?;
-            lifted.iter().flat_map(|pause| &pause.account).try_for_each(|account| tx.drop_fact("pause", account))?;
+            lifted
+                .iter()
+                .flat_map(|pause| &pause.account)
+                .try_for_each(|account| tx.drop_fact("pause", account))?;
             Ok(lifted)
         })
     }

@@ -23,12 +23,16 @@ impl Bell {
     pub(crate) fn listen(dir: &Path) -> Bell {
         ring(dir);
         let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok();
-        Bell(inotify.filter(|inotify| inotify.add_watch(&dir.join(FILE), AddWatchFlags::IN_CLOSE_WRITE).is_ok()))
+        Bell(
+            inotify
+                .filter(|inotify| inotify.add_watch(&dir.join(FILE), AddWatchFlags::IN_CLOSE_WRITE).is_ok()),
+        )
     }
 
     /// Returns when the journal may have changed, and after a second at the latest.
     pub fn wait(&self) {
-        let mut sources: Vec<PollFd> = self.0.iter().map(|inotify| PollFd::new(inotify.as_fd(), PollFlags::POLLIN)).collect();
+        let mut sources: Vec<PollFd> =
+            self.0.iter().map(|inotify| PollFd::new(inotify.as_fd(), PollFlags::POLLIN)).collect();
         let _ = poll(&mut sources, 1000u16);
         while self.0.as_ref().is_some_and(|inotify| inotify.read_events().is_ok()) {}
     }

@@ -34,27 +34,65 @@ pub enum Change {
     },
     Renewed,
     /// A runner takes over a lease that was claimed for it.
-    Adopted { holder: String, term: Duration },
+    Adopted {
+        holder: String,
+        term: Duration,
+    },
     Started(Start),
-    Note { text: String },
-    TurnStarted { turn: u32 },
+    Note {
+        text: String,
+    },
+    TurnStarted {
+        turn: u32,
+    },
     Conversing(Option<Conversation>),
     /// A turn's reply, and the commit of what it changed.
-    Reply { text: String, changed: bool, commit: Option<String>, says_done: bool },
-    TurnFailed { cause: String, text: String, changed: bool, commit: Option<String>, counts: bool },
-    Gated { receipts: Vec<Receipt>, blockers: Vec<Blocker> },
+    Reply {
+        text: String,
+        changed: bool,
+        commit: Option<String>,
+        says_done: bool,
+    },
+    TurnFailed {
+        cause: String,
+        text: String,
+        changed: bool,
+        commit: Option<String>,
+        counts: bool,
+    },
+    Gated {
+        receipts: Vec<Receipt>,
+        blockers: Vec<Blocker>,
+    },
     /// `checks` are the task's own as they were gated.
-    Done { verified: bool, text: Option<String>, commit: Option<String>, checks: Vec<String> },
-    Released { reason: Option<String> },
-    Blocked { reason: String },
-    Asked { text: String },
+    Done {
+        verified: bool,
+        text: Option<String>,
+        commit: Option<String>,
+        checks: Vec<String>,
+    },
+    Released {
+        reason: Option<String>,
+    },
+    Blocked {
+        reason: String,
+    },
+    Asked {
+        text: String,
+    },
 
     // By the operator.
-    Answered { text: String },
-    Continued { text: String },
+    Answered {
+        text: String,
+    },
+    Continued {
+        text: String,
+    },
     Amended(Amendment),
     Retried,
-    Cancelled { reason: Option<String> },
+    Cancelled {
+        reason: Option<String>,
+    },
 }
 
 impl Change {
@@ -67,7 +105,9 @@ impl Change {
     pub fn text(&self) -> Option<&str> {
         use Change::*;
         match self {
-            Note { text } | Reply { text, .. } | TurnFailed { text, .. } | Blocked { reason: text } => Some(text),
+            Note { text } | Reply { text, .. } | TurnFailed { text, .. } | Blocked { reason: text } => {
+                Some(text)
+            }
             Asked { text } | Answered { text } | Continued { text } => Some(text),
             Done { text, .. } | Released { reason: text } | Cancelled { reason: text } => text.as_deref(),
             Amended(amendment) => amendment.text.as_deref(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use th_error::Result;
 
 use crate::create::random_word;
-use crate::{Change, Journal, Lease, State, Task, find, record};
+use crate::{Change, Journal, Lease, Task, find, record};
 
 pub enum Wanted<'a> {
     Id(&'a str),
@@ -15,9 +15,14 @@ pub enum Wanted<'a> {
 }
 
 pub enum Claimant<'a> {
-    Runner { holder: &'a str, term: Duration },
+    Runner {
+        holder: &'a str,
+        term: Duration,
+    },
     /// Someone who works in the project's own checkout, whose HEAD `head_of` finds.
-    ByHand { head_of: &'a dyn Fn(&Task) -> Option<String> },
+    ByHand {
+        head_of: &'a dyn Fn(&Task) -> Option<String>,
+    },
 }
 
 impl Journal {
@@ -52,11 +57,12 @@ impl Journal {
 
     /// Frees the tasks of runners that are known to be dead, without waiting for their leases.
     pub fn free_abandoned(&self, has_ended: impl Fn(&str) -> bool) -> Result<()> {
-        for task in self.list(&[State::InProgress])? {
+        for task in self.store.read(|tx| tx.held_by_runners())? {
             if let Some(Lease { token, holder: Some(holder), .. }) = &task.work.lease
                 && has_ended(holder)
             {
-                let release = Change::Released { reason: Some("its runner ended without releasing it".into()) };
+                let release =
+                    Change::Released { reason: Some("its runner ended without releasing it".into()) };
                 match self.change(&task.id, crate::By::Holder { lease: token }, [release]) {
                     Err(error) if !error.refused => return Err(error),
                     // Refused: the lease has run out, or another runner was first.

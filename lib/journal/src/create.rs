@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use th_error::{Error, Result};
 use th_team::{Persona, Team, dirs};
@@ -64,35 +65,46 @@ const MOST_QUEUED: u32 = 20;
 const DEEPEST_CHAIN: u32 = 2;
 
 impl Journal {
-    /// Adds a task, or returns the one that already has its key.
-    pub fn create(&self, team: &Team, new: NewTask, requester: Option<&Requester>) -> Result<Task> {
-        let mut task = draft(team, new, requester)?;
-        self.write(|tx, now| {
-            if let Some(first) = task.key.as_deref().map(|key| tx.with_key(key)).transpose()?.flatten() {
-                return Ok(first);
-            }
-            if let Some((root, _)) = &task.work.lineage {
-                let queued = tx.fact("queued", root)?.unwrap_or(0) + 1;
-                if queued > MOST_QUEUED {
-                    return Err(beyond_rights(format!("agents have queued {MOST_QUEUED} tasks for this request already")));
-                }
-                tx.set_fact("queued", root, &queued)?;
-            }
-            while task.id.is_empty() || !tx.starting_with(&task.id)?.is_empty() {
-                task.id = random_word(8);
-            }
-            task.created = now;
-            task.waiting_for = link(tx, &task.id, &mut task.after)?;
-            record(tx, &mut task, Change::Created, now)?;
-            Ok(task)
-        })
+    /// Adds each task, or finds the one that already has its key. One sync serves them all, and a bad
+    /// one does not hold up the rest.
+    pub fn create(
+        &self,
+        team: &Team,
+        tasks: Vec<NewTask>,
+        requester: Option<&Requester>,
+    ) -> Result<Vec<Result<Task>>> {
+        let drafts: Vec<Result<Task>> = tasks.into_iter().map(|new| draft(team, new, requester)).collect();
+        self.write(|tx, now| drafts.into_iter().map(|draft| tx.attempt(|| insert(tx, draft?, now))).collect())
     }
+}
+
+fn insert(tx: &Tx, mut task: Task, now: Timestamp) -> Result<Task> {
+    if let Some(first) = task.key.as_deref().map(|key| tx.with_key(key)).transpose()?.flatten() {
+        return Ok(first);
+    }
+    if let Some((root, _)) = &task.work.lineage {
+        let queued = tx.fact("queued", root)?.unwrap_or(0) + 1;
+        if queued > MOST_QUEUED {
+            return Err(beyond_rights(format!(
+                "agents have queued {MOST_QUEUED} tasks for this request already"
+            )));
+        }
+        tx.set_fact("queued", root, &queued)?;
+    }
+    while task.id.is_empty() || !tx.starting_with(&task.id)?.is_empty() {
+        task.id = random_word(8);
+    }
+    task.created = now;
+    task.waiting_for = link(tx, &task.id, &mut task.after)?;
+    record(tx, &mut task, Change::Created, now)?;
+    Ok(task)
 }
 
 fn draft(team: &Team, new: NewTask, requester: Option<&Requester>) -> Result<Task> {
     let named = new.persona.as_deref().or(requester.map(|requester| requester.persona.name.as_str()));
     let persona = team.roster.pick(named)?;
-    let given = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+    let given =
+        |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
     let title = given(new.title);
     let brief = given(new.brief).or(title.clone()).unwrap_or_default();
     let mut task = Task {
@@ -118,28 +130,38 @@ fn draft(team: &Team, new: NewTask, requester: Option<&Requester>) -> Result<Tas
 
 fn restrict(team: &Team, task: &mut Task, persona: &Persona, requester: &Requester) -> Result<()> {
     task.project = task.project.take().or(requester.project.clone());
-    let project = |persona, of_task: &Option<PathBuf>| dirs::resolve(&team.project(persona, of_task.as_deref()));
+    let project =
+        |persona, of_task: &Option<PathBuf>| dirs::resolve(&team.project(persona, of_task.as_deref()));
     let (root, depth) = requester.lineage.clone().unwrap_or((requester.id.clone(), 0));
     if !requester.persona.rights.cover(&persona.rights) {
-        return Err(beyond_rights(format!("{} has wider access than {}", persona.name, requester.persona.name)));
+        return Err(beyond_rights(format!(
+            "{} has wider access than {}",
+            persona.name, requester.persona.name
+        )));
     } else if project(persona, &task.project)? != project(&requester.persona, &requester.project)? {
         return Err(beyond_rights("an agent can queue work only in its own project".into()));
     } else if task.iters.is_some_and(|iters| iters > team.settings.limits.turns) {
-        return Err(beyond_rights(format!("an agent can ask for {} turns at most", team.settings.limits.turns)));
+        return Err(beyond_rights(format!(
+            "an agent can ask for {} turns at most",
+            team.settings.limits.turns
+        )));
     } else if depth >= DEEPEST_CHAIN {
-        return Err(beyond_rights(format!("a chain of tasks that queue tasks ends after {DEEPEST_CHAIN} links")));
+        return Err(beyond_rights(format!(
+            "a chain of tasks that queue tasks ends after {DEEPEST_CHAIN} links"
+        )));
     }
     (task.queued_by, task.work.lineage) = (Some(requester.id.clone()), Some((root, depth + 1)));
     Ok(())
 }
 
 fn beyond_rights(message: String) -> Error {
-    Error::refused("beyond-rights", message).hint("describe the work in your reply, and the operator can queue it")
+    Error::refused("beyond-rights", message)
+        .hint("describe the work in your reply, and the operator can queue it")
 }
 
 /// A folder inside the team's is kept as a relative path, so that the team can move.
 fn project_folder(team: &Team, dir: PathBuf) -> Result<PathBuf> {
-    let dir = dirs::resolve(&dirs::expand_home(&dir).join("."))?;
+    let dir = dirs::resolve(&dir.join("."))?;
     Ok(dir.strip_prefix(&team.root).map_or(dir.clone(), PathBuf::from))
 }
 
@@ -155,24 +177,34 @@ fn title_of(brief: &str) -> String {
     }
 }
 
-/// Makes `id` come after exactly these tasks, whose ids it completes. Returns those not yet done.
+/// Makes `id` come after exactly these tasks, whose keys or prefixes it replaces with ids. Returns
+/// those not yet done.
 pub fn link(tx: &Tx, id: &str, after: &mut Vec<String>) -> Result<Vec<String>> {
     let mut seen = HashSet::new();
-    let mut leaders = after.iter().map(|prefix| find(tx, prefix)).collect::<Result<Vec<Task>>>()?;
+    let named = |name: &String| tx.with_key(name)?.map_or_else(|| find(tx, name), Ok);
+    let mut leaders = after.iter().map(named).collect::<Result<Vec<Task>>>()?;
     leaders.retain(|leader| seen.insert(leader.id.clone()));
     if let Some(cancelled) = leaders.iter().find(|leader| leader.state == State::Cancelled) {
-        return Err(Error::new("bad-order", format!("{} was cancelled, so nothing can come after it", cancelled.id))
-            .hint(format!("reopen it with `th-journal retry {}`", cancelled.id)));
+        return Err(Error::new(
+            "bad-order",
+            format!("{} was cancelled, so nothing can come after it", cancelled.id),
+        )
+        .hint(format!("reopen it with `th-journal retry {}`", cancelled.id)));
     }
     // A cycle closes if a new leader already follows this task. A new task has no followers to walk.
     let mut downstream = vec![id.to_owned()];
     let mut walked = HashSet::new();
     while let Some(next) = downstream.pop() {
         if seen.contains(&next) {
-            return Err(Error::new("bad-order", format!("{id} cannot come after {next}: they would wait for each other"))
-                .hint("leave that one out of --after"));
+            return Err(Error::new(
+                "bad-order",
+                format!("{id} cannot come after {next}: they would wait for each other"),
+            )
+            .hint("leave that one out of --after"));
         }
-        downstream.extend(tx.followers(&next)?.into_iter().map(|task| task.id).filter(|id| walked.insert(id.clone())));
+        downstream.extend(
+            tx.followers(&next)?.into_iter().map(|task| task.id).filter(|id| walked.insert(id.clone())),
+        );
     }
     *after = leaders.iter().map(|leader| leader.id.clone()).collect();
     tx.set_leaders(id, after)?;

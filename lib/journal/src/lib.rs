@@ -122,7 +122,8 @@ fn find(tx: &Tx, id: &str) -> Result<Task> {
             let message = format!("`{id}` could be {}, {} or others", one.id, other.id);
             Err(Error::new("ambiguous-id", message).hint("give more of the id"))
         }
-        _ => Err(Error::new("unknown-task", format!("there is no task `{id}`")).hint("see `th-journal list --all`")),
+        _ => Err(Error::new("unknown-task", format!("there is no task `{id}`"))
+            .hint("see `th-journal list --all`")),
     }
 }
 

@@ -25,7 +25,9 @@ impl Task {
             self.reason = match change {
                 Change::Blocked { reason } => Some(reason.clone()),
                 Change::Released { reason } | Change::Cancelled { reason } => reason.clone(),
-                Change::Done { verified: false, .. } => Some("not verified: no check covers this task".into()),
+                Change::Done { verified: false, .. } => {
+                    Some("not verified: no check covers this task".into())
+                }
                 _ => None,
             };
         }
@@ -41,8 +43,12 @@ impl Task {
         let (from, to): (&[State], State) = match change {
             C::Created => (&[Pending], Pending),
             C::Claimed { .. } => return self.is_claimable(now).then_some(InProgress),
-            C::Renewed | C::Adopted { .. } | C::Started(_) | C::Note { .. } | C::Conversing(_) => (&[InProgress], InProgress),
-            C::TurnStarted { .. } | C::Reply { .. } | C::TurnFailed { .. } | C::Gated { .. } => (&[InProgress], InProgress),
+            C::Renewed | C::Adopted { .. } | C::Started(_) | C::Note { .. } | C::Conversing(_) => {
+                (&[InProgress], InProgress)
+            }
+            C::TurnStarted { .. } | C::Reply { .. } | C::TurnFailed { .. } | C::Gated { .. } => {
+                (&[InProgress], InProgress)
+            }
             C::Done { .. } => (&[InProgress], Done),
             C::Released { .. } => (&[InProgress], Pending),
             C::Blocked { .. } => (&[InProgress, Pending], Blocked),
@@ -59,19 +65,25 @@ impl Task {
     fn take_effect(&mut self, change: &Change, now: Timestamp) -> Result<()> {
         let work = &mut self.work;
         match change {
-            Change::Created | Change::Released { .. } | Change::Blocked { .. } | Change::Cancelled { .. } => {}
+            Change::Created | Change::Released { .. } | Change::Blocked { .. } | Change::Cancelled { .. } => {
+            }
             Change::Claimed { lease } => work.lease = lease.clone(),
             Change::Renewed | Change::Note { .. } => self.renew(now),
             Change::Adopted { holder, term } => {
                 if let Some(lease) = &mut work.lease {
                     if lease.holder.is_some() {
-                        return Err(Error::refused("stale-lease", format!("a runner is already working on {}", self.id)));
+                        return Err(Error::refused(
+                            "stale-lease",
+                            format!("a runner is already working on {}", self.id),
+                        ));
                     }
                     (lease.holder, lease.term) = (Some(holder.clone()), *term);
                 }
                 self.renew(now);
             }
-            Change::Started(start) => (self.branch, work.start) = (Some(start.branch.clone()), Some(start.clone())),
+            Change::Started(start) => {
+                (self.branch, work.start) = (Some(start.branch.clone()), Some(start.clone()))
+            }
             // Counted at its start, so that a turn which kills its runner is not repeated for ever.
             Change::TurnStarted { .. } => {
                 self.turns += 1;
@@ -81,10 +93,13 @@ impl Task {
             Change::Conversing(conversation) => work.conversation = conversation.clone(),
             Change::Reply { text, changed, commit, says_done } => {
                 work.inbox.drain(..std::mem::take(&mut work.delivered));
-                (self.result, work.says_done) = (Some(text.clone()), *says_done);
+                (self.result, work.says_done, work.last_failure) = (Some(text.clone()), *says_done, None);
                 self.end_turn(*changed, commit, true);
             }
-            Change::TurnFailed { changed, commit, counts, .. } => self.end_turn(*changed, commit, *counts),
+            Change::TurnFailed { text, changed, commit, counts, .. } => {
+                work.last_failure = Some(text.clone());
+                self.end_turn(*changed, commit, *counts);
+            }
             Change::Gated { blockers, .. } => {
                 if self.blockers.iter().any(|old| !blockers.iter().any(|new| new.is_same_as(old))) {
                     work.used.fruitless_turns = 0;
@@ -129,8 +144,11 @@ impl Task {
     fn amend(&mut self, amendment: Amendment) -> Result<()> {
         let Amendment { text, title, brief, persona, checks, after, priority, iters } = amendment;
         if self.state == State::InProgress && (persona.is_some() || after.is_some()) {
-            return Err(Error::refused("wrong-state", format!("{} is running, so its persona and order are fixed", self.id))
-                .hint("cancel it, retry it and amend it, or wait for it to stop"));
+            return Err(Error::refused(
+                "wrong-state",
+                format!("{} is running, so its persona and order are fixed", self.id),
+            )
+            .hint("cancel it, retry it and amend it, or wait for it to stop"));
         }
         if self.turns > 0 {
             self.work.inbox.extend(brief.iter().map(|brief| format!("The brief is now:\n{brief}")));
@@ -188,14 +206,21 @@ impl Task {
         const MOST_ITEMS: usize = 1000;
         const MOST_ITERS: u32 = 1000;
         let bad = |message: &str, hint: &str| Err(Error::new("bad-task", message).hint(hint));
-        [&self.brief, &self.title, &self.checks.concat()].into_iter().chain(&self.key).try_for_each(|text| check_length(text))?;
+        [&self.brief, &self.title, &self.checks.concat()]
+            .into_iter()
+            .chain(&self.key)
+            .try_for_each(|text| check_length(text))?;
         if self.title.trim().is_empty() || self.brief.trim().is_empty() {
             bad("the task has no text", "say what is to be done: th-journal new \"Fix the flaky test\"")
         } else if self.checks.iter().any(|check| check.trim().is_empty() || check.contains('\0')) {
             bad("a check is empty or holds a NUL", "give each check a shell command")
         } else if self.checks.len().max(self.after.len()) > MOST_ITEMS {
             bad("the task has over 1000 checks or predecessors", "split it up")
-        } else if [self.iters, self.compact_every].iter().flatten().any(|count| !(1..=MOST_ITERS).contains(count)) {
+        } else if [self.iters, self.compact_every]
+            .iter()
+            .flatten()
+            .any(|count| !(1..=MOST_ITERS).contains(count))
+        {
             bad("a count of turns must be from 1 to 1000", "give a number in that range; none means no limit")
         } else {
             Ok(())
@@ -208,8 +233,12 @@ impl Task {
             State::NeedsInput => format!("answer it with `th-journal answer {id} TEXT`"),
             State::Blocked | State::Cancelled => format!("reopen it with `th-journal retry {id}`"),
             State::Done => format!("reopen it with `th-journal continue {id} TEXT`"),
-            State::Pending if !self.waiting_for.is_empty() => format!("it waits for {}", self.waiting_for.join(", ")),
-            State::Pending | State::InProgress => format!("to tell its agent something, use `th-journal amend {id} TEXT`"),
+            State::Pending if !self.waiting_for.is_empty() => {
+                format!("it waits for {}", self.waiting_for.join(", "))
+            }
+            State::Pending | State::InProgress => {
+                format!("to tell its agent something, use `th-journal amend {id} TEXT`")
+            }
         };
         Error::refused("wrong-state", format!("{id} is {}", self.state.name())).hint(hint)
     }
@@ -225,7 +254,8 @@ fn check_length(text: &str) -> Result<()> {
     if text.len() <= LONGEST_TEXT {
         return Ok(());
     }
-    Err(Error::new("too-long", "a task's text may be 1 MiB at most").hint("put the material in a file and name that file"))
+    Err(Error::new("too-long", "a task's text may be 1 MiB at most")
+        .hint("put the material in a file and name that file"))
 }
 
 #[cfg(test)]
@@ -238,7 +268,8 @@ mod tests {
     }
 
     fn claim(token: &str, at: i64) -> Change {
-        let lease = Lease { token: token.into(), holder: None, term: LEASE_TERM, expires: minute(at) + LEASE_TERM };
+        let lease =
+            Lease { token: token.into(), holder: None, term: LEASE_TERM, expires: minute(at) + LEASE_TERM };
         Change::Claimed { lease: Some(lease) }
     }
 
@@ -283,7 +314,9 @@ mod tests {
         let gated = |blockers| Change::Gated { receipts: Vec::new(), blockers };
         let mut task = claimed();
         let mut fruitless_after = |blockers| {
-            task.apply(&reply(true), minute(1)).and_then(|()| task.apply(&gated(blockers), minute(1))).unwrap();
+            task.apply(&reply(true), minute(1))
+                .and_then(|()| task.apply(&gated(blockers), minute(1)))
+                .unwrap();
             task.work.used.fruitless_turns
         };
         assert_eq!(fruitless_after(vec![blocker("a"), blocker("b")]), 1);

@@ -9,7 +9,7 @@ use crate::{Event, Journal, NewTask, Requester, State, Status, Task};
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    New(Box<NewTask>),
+    New(Vec<NewTask>),
     List(Vec<State>),
     Show(String),
     Status,
@@ -18,7 +18,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
-    Task(Box<Task>),
+    Created(Vec<Result<Task>>),
     Tasks(Vec<Task>),
     History(Box<Task>, Vec<Event>),
     Status(Status),
@@ -28,7 +28,7 @@ impl Journal {
     /// Answers the operator, or with a `requester` an agent.
     pub fn answer(&self, team: &Team, request: Request, requester: Option<&Requester>) -> Result<Reply> {
         match request {
-            Request::New(new) => self.create(team, *new, requester).map(|task| Reply::Task(task.into())),
+            Request::New(new) => self.create(team, new, requester).map(Reply::Created),
             Request::List(states) => self.list(&states).map(Reply::Tasks),
             Request::Show(id) => self.history(&id).map(|(task, events)| Reply::History(task.into(), events)),
             Request::Status => self.status(&team.settings.limits).map(Reply::Status),

@@ -23,8 +23,14 @@ pub enum State {
 
 impl State {
     /// Those that need the operator come first.
-    pub const ALL: &[State] =
-        &[State::NeedsInput, State::Blocked, State::InProgress, State::Pending, State::Done, State::Cancelled];
+    pub const ALL: &[State] = &[
+        State::NeedsInput,
+        State::Blocked,
+        State::InProgress,
+        State::Pending,
+        State::Done,
+        State::Cancelled,
+    ];
     pub const OPEN: &[State] = State::ALL.split_at(4).0;
     pub const NAMES: &[&str] = &["needs_input", "blocked", "in_progress", "pending", "done", "cancelled"];
 
@@ -95,6 +101,8 @@ pub struct Work {
     pub delivered: usize,
     /// The agent has said "done", and the gate or the landing has yet to answer.
     pub says_done: bool,
+    /// Why the latest turn failed, if it did.
+    pub last_failure: Option<String>,
     /// For a task that an agent queued: where its chain began, and how far down the chain it is.
     pub lineage: Option<(String, u32)>,
 }

@@ -48,7 +48,8 @@ const MARGIN: &str = "          ";
 
 fn hold_up(page: &mut Page, task: &Task) {
     if let Some(question) = &task.question {
-        page.block(MARGIN, question).line(Tone::Attention, format_args!("{MARGIN}th-journal answer {} TEXT", task.id));
+        page.block(MARGIN, question)
+            .line(Tone::Attention, format_args!("{MARGIN}th-journal answer {} TEXT", task.id));
     } else if let Some(reason) = task.reason.as_ref().filter(|_| task.state.is_open()) {
         page.block(MARGIN, reason);
     } else if !task.waiting_for.is_empty() {
@@ -77,16 +78,26 @@ impl Task {
         if self.brief != self.title {
             page.end().block("  ", &self.brief);
         }
+        page.end();
     }
 }
 
 impl Record for Event {
     fn show(&self, page: &mut Page) {
+        self.show_within_task(page.cell(Tone::Strong, &self.task, 0));
+    }
+}
+
+impl Event {
+    pub fn show_within_task(&self, page: &mut Page) {
         let kind = serde_json::to_value(&self.change).ok();
-        let kind = kind.as_ref().and_then(|change| change["kind"].as_str()).unwrap_or_default().replace('_', " ");
-        page.cell(Tone::Quiet, &clock(self.time), 0).cell(Tone::Quiet, &self.task, 0).put(Tone::Strong, kind);
+        let kind =
+            kind.as_ref().and_then(|change| change["kind"].as_str()).unwrap_or_default().replace('_', " ");
+        page.cell(Tone::Quiet, &clock(self.time), 0).put(Tone::Strong, kind);
         match &self.change {
-            Change::Started(start) => page.line(Tone::Plain, format_args!(" {} from {:.12}", start.branch, start.base)),
+            Change::Started(start) => {
+                page.line(Tone::Plain, format_args!(" {} from {:.12}", start.branch, start.base))
+            }
             Change::TurnStarted { turn } => page.line(Tone::Plain, format_args!(" ({turn})")),
             Change::TurnFailed { cause, .. } => page.line(Tone::Bad, format_args!(" ({cause})")),
             Change::Done { verified: true, .. } => page.line(Tone::Good, ", verified"),
@@ -112,13 +123,22 @@ impl Record for Pause {
 impl Record for Status {
     fn show(&self, page: &mut Page) {
         let counts = State::NAMES.iter().map(|name| (name.replace('_', " "), self.counts[*name]));
-        let counts: Vec<String> = counts.filter(|(_, n)| *n > 0).map(|(name, n)| format!("{n} {name}")).collect();
-        page.cell(Tone::Strong, "Tasks", 0).line(Tone::Plain, if counts.is_empty() { "none".into() } else { counts.join(", ") });
-        let mut spent = Vec::from_iter(self.today.usd.map(|usd| format!("{} of ${}", money(Some(usd), 0), self.day_usd)));
+        let counts: Vec<String> =
+            counts.filter(|(_, n)| *n > 0).map(|(name, n)| format!("{n} {name}")).collect();
+        page.cell(Tone::Strong, "Tasks", 0)
+            .line(Tone::Plain, if counts.is_empty() { "none".into() } else { counts.join(", ") });
+        let mut spent =
+            Vec::from_iter(self.today.usd.map(|usd| format!("{} of ${}", money(Some(usd), 0), self.day_usd)));
         if self.today.unpriced_tokens > 0 {
-            spent.push(format!("{} of {} tokens that have no price", self.today.unpriced_tokens, self.day_tokens));
+            spent.push(format!(
+                "{} of {} tokens that have no price",
+                self.today.unpriced_tokens, self.day_tokens
+            ));
         }
-        page.cell(Tone::Strong, "Today", 0).line(Tone::Plain, if spent.is_empty() { "no spending reported".into() } else { spent.join(", and ") });
+        page.cell(Tone::Strong, "Today", 0).line(
+            Tone::Plain,
+            if spent.is_empty() { "no spending reported".into() } else { spent.join(", and ") },
+        );
         self.paused.iter().for_each(|pause| pause.show(page));
         if !self.attention.is_empty() {
             table(page.end(), &self.attention);

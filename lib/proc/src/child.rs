@@ -57,7 +57,8 @@ impl Child {
             .cannot("start a process in", dir.display())?;
         keeper::send(&control, &Orders { argv, confinement, scratch });
         let report: Option<Report> = keeper::receive(&control);
-        let pid = report.unwrap_or_else(|| Err(Error::new("io", "the keeper process ended before its child began")));
+        let pid = report
+            .unwrap_or_else(|| Err(Error::new("io", "the keeper process ended before its child began")));
         let pid = pid.inspect_err(|_| drop(keeper.wait()))?;
 
         let (stdin, queued) = unbounded::<Vec<u8>>();
@@ -147,7 +148,9 @@ fn pump(mut keeper: process::Child, control: &UnixStream, mark: &str, sender: &S
         }
         let mut ready = ready.into_iter();
         pipes.retain_mut(|(pipe, wrap)| match ready.next() == Some(true) {
-            true => pipe.read(&mut buffer).is_ok_and(|n| n > 0 && sender.send(wrap(buffer[..n].to_vec())).is_ok()),
+            true => {
+                pipe.read(&mut buffer).is_ok_and(|n| n > 0 && sender.send(wrap(buffer[..n].to_vec())).is_ok())
+            }
             false => true,
         });
     }

@@ -134,8 +134,10 @@ impl Keeper {
     /// Waits for any signal or for the caller's end. True if either asks for the tree to end.
     fn told_to_end(&self, control: Option<&UnixStream>, limit: Option<Duration>) -> bool {
         let sources = [Some(self.signals.as_fd()), control.map(AsFd::as_fd)];
-        let mut sources: Vec<PollFd> = sources.into_iter().flatten().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        let _ = poll(&mut sources, limit.and_then(|limit| limit.try_into().ok()).unwrap_or(PollTimeout::NONE));
+        let mut sources: Vec<PollFd> =
+            sources.into_iter().flatten().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let _ =
+            poll(&mut sources, limit.and_then(|limit| limit.try_into().ok()).unwrap_or(PollTimeout::NONE));
         let mut end = sources.get(1).is_some_and(|control| control.any() == Some(true));
         while let Ok(Some(signal)) = self.signals.read_signal() {
             end |= signal.ssi_signo != Signal::SIGCHLD as u32;

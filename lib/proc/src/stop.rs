@@ -8,6 +8,7 @@ use th_error::{Error, Result};
 #[derive(Clone)]
 pub struct Stop {
     why: Arc<OnceLock<String>>,
+    winding_down: Arc<OnceLock<String>>,
     /// Never sent on: dropping it wakes every receiver, now and later.
     holder: Arc<Mutex<Option<Sender<()>>>>,
     pub(crate) wake: Receiver<()>,
@@ -16,7 +17,12 @@ pub struct Stop {
 impl Default for Stop {
     fn default() -> Stop {
         let (holder, wake) = bounded(0);
-        Stop { why: Arc::default(), holder: Arc::new(Mutex::new(Some(holder))), wake }
+        Stop {
+            why: Arc::default(),
+            winding_down: Arc::default(),
+            holder: Arc::new(Mutex::new(Some(holder))),
+            wake,
+        }
     }
 }
 
@@ -25,6 +31,19 @@ impl Stop {
     pub fn request(&self, why: &str) {
         self.why.get_or_init(|| why.into());
         self.holder.lock().expect("nothing panics under this lock").take();
+    }
+
+    /// Asks that nothing new be begun. What is running may finish, unless this is `at_once`.
+    pub fn wind_down(&self, why: &str, at_once: bool) {
+        self.winding_down.get_or_init(|| why.into());
+        if at_once {
+            self.request(why);
+        }
+    }
+
+    /// As [`Stop::check`], for the moment before something new begins.
+    pub fn check_wind_down(&self) -> Result<()> {
+        self.check().and(self.winding_down.get().map_or(Ok(()), |why| Err(stopped(why))))
     }
 
     pub fn reason(&self) -> Option<&str> {

@@ -84,10 +84,17 @@ pub fn own_name() -> String {
 
 /// Whether the process of this [`own_name`] has certainly ended. Of one elsewhere nothing is known.
 pub fn has_ended(name: &str) -> bool {
-    let Some((pid, start)) = name.strip_prefix(&format!("{}/", pid_space())).and_then(|rest| rest.split_once('/')) else {
+    let Some((pid, start)) =
+        name.strip_prefix(&format!("{}/", pid_space())).and_then(|rest| rest.split_once('/'))
+    else {
         return false;
     };
     pid.parse().ok().and_then(start_time) != start.parse().ok()
+}
+
+/// Whether this process was started with `signal` ignored.
+pub fn ignores(signal: i32) -> bool {
+    Process::myself().and_then(|me| me.status()).is_ok_and(|status| status.sigign & (1 << (signal - 1)) != 0)
 }
 
 fn pid_space() -> String {

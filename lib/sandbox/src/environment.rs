@@ -69,7 +69,10 @@ enum Audience {
 }
 
 fn audience(name: &str, is_team_secret: bool, rights: &Rights) -> Audience {
-    if name.starts_with("SLACK_") || OF_THE_CALLER.contains(&name) || th_git::REDIRECTING_VARIABLES.contains(&name) {
+    if name.starts_with("SLACK_")
+        || OF_THE_CALLER.contains(&name)
+        || th_git::REDIRECTING_VARIABLES.contains(&name)
+    {
         Audience::Nobody
     } else if rights.env.iter().any(|granted| granted == name) {
         Audience::Commands
@@ -88,7 +91,9 @@ fn audience(name: &str, is_team_secret: bool, rights: &Rights) -> Audience {
 fn looks_secret(name: &str) -> bool {
     const ENDINGS: &[&str] = &["KEY", "TOKEN", "PASSWORD", "PASSWD", "CREDENTIALS", "_AUTH", "_AUTH_SOCK"];
     let name = name.to_uppercase();
-    name.contains("SECRET") || name == "OPENCODE_CONFIG_CONTENT" || ENDINGS.iter().any(|ending| name.ends_with(ending))
+    name.contains("SECRET")
+        || name == "OPENCODE_CONFIG_CONTENT"
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 #[cfg(test)]

@@ -81,13 +81,21 @@ pub struct Sandbox {
 
 impl<'a> Plan<'a> {
     pub fn new(team: &'a Team, rights: &Rights, area: Area, owner: &str) -> Plan<'a> {
-        Plan { team, rights: rights.clone(), area, owner: owner.into(), variables: Vec::new(), registry_logins: false }
+        Plan {
+            team,
+            rights: rights.clone(),
+            area,
+            owner: owner.into(),
+            variables: Vec::new(),
+            registry_logins: false,
+        }
     }
 
     pub fn for_persona(team: &'a Team, persona: &Persona, area: Area, owner: &str) -> Plan<'a> {
         let mut plan = Plan::new(team, &persona.rights, area, owner);
         if !team.solo {
-            plan.variables = vec![("TH_TEAM", team.root.display().to_string()), ("TH_PERSONA", persona.name.clone())];
+            plan.variables =
+                vec![("TH_TEAM", team.root.display().to_string()), ("TH_PERSONA", persona.name.clone())];
         }
         plan
     }
@@ -100,8 +108,14 @@ impl<'a> Plan<'a> {
             .tempdir_in(&temporary)
             .cannot("create a folder in", temporary.display())?;
         let (env, withheld) = environment::split(&Secrets::of(self.team)?, &self.rights);
-        let mut sandbox =
-            Sandbox { area: self.area.clone(), fence: None, env, withheld, owner: self.owner.clone(), scratch };
+        let mut sandbox = Sandbox {
+            area: self.area.clone(),
+            fence: None,
+            env,
+            withheld,
+            owner: self.owner.clone(),
+            scratch,
+        };
         for dir in [sandbox.tmp(), sandbox.spool()] {
             fs::create_dir(&dir).cannot("create", dir.display())?;
         }

@@ -25,7 +25,8 @@ const REGISTRY_LOGINS: &[&str] = &[".npmrc", ".pypirc", ".cargo/credentials", ".
 /// The secrets of the team, the operator and the vendors that exist now.
 pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>> {
     let home = dirs::home()?;
-    let relocatable = |variable, default| [dirs::from_env(variable), Some(home.join(default))].into_iter().flatten();
+    let relocatable =
+        |variable, default| [dirs::from_env(variable), Some(home.join(default))].into_iter().flatten();
     let mut groups: Vec<(PathBuf, &[&str])> = vec![
         (team.root.clone(), &[SECRETS_FILE, STATE_DIR]),
         (home.clone(), SECRETS_IN_HOME),
@@ -64,18 +65,25 @@ pub fn caches(team: &Team, network: bool) -> Result<Caches> {
         ("GOCACHE", "go-build"),
         ("GRADLE_USER_HOME", "gradle"),
     ];
+    /// A tool's home, and its downloads there. A check with no network relies on finding those.
+    const SHARED: &[(&str, &str, &[&str])] = &[
+        ("CARGO_HOME", ".cargo", &["registry", "git"]),
+        ("GOPATH", "go", &["pkg"]),
+        ("MAVEN_USER_HOME", ".m2", &["repository", "wrapper"]),
+    ];
     let name = team.root.file_name().unwrap_or("team".as_ref());
     let own = dirs::resolve(&dirs::private(dirs::xdg("XDG_CACHE_HOME", ".cache")?.join("th").join(name))?)?;
-    let variables = MOVED.iter().map(|(variable, folder)| (*variable, own.join(folder))).collect();
-    let mut writable = vec![own];
-    if network {
-        let home = dirs::home()?;
-        let cargo = dirs::from_env("CARGO_HOME").unwrap_or(home.join(".cargo"));
-        let go = dirs::from_env("GOPATH").unwrap_or(home.join("go"));
-        let shared = [cargo.join("registry"), cargo.join("git"), go.join("pkg"), home.join(".m2/repository")];
-        // A tool could not create its cache from inside the box.
-        let in_use = shared.into_iter().filter(|dir| dir.parent().is_some_and(|tool| tool.is_dir()));
-        writable.extend(existing(in_use.filter_map(|dir| dirs::private(dir).ok())));
+    let mut variables: Vec<_> =
+        MOVED.iter().map(|(variable, folder)| (*variable, own.join(folder))).collect();
+    let mut writable = vec![own.clone()];
+    for (variable, default, downloads) in SHARED {
+        let tool_home = dirs::from_env(variable).unwrap_or(dirs::home()?.join(default));
+        if !tool_home.is_dir() {
+            variables.push((variable, own.join(default)));
+        } else if network {
+            writable
+                .extend(existing(downloads.iter().filter_map(|dir| dirs::private(tool_home.join(dir)).ok())));
+        }
     }
     Ok(Caches { writable, variables })
 }

@@ -88,14 +88,18 @@ impl Server {
         /// So that a flood of files cannot keep the turn from ending.
         const MOST_PER_RING: usize = 256;
         let files = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        for file in files.filter(|file| file.extension().is_some_and(|end| end == "request")).take(MOST_PER_RING) {
+        for file in
+            files.filter(|file| file.extension().is_some_and(|end| end == "request")).take(MOST_PER_RING)
+        {
             let request = untrusting().read(true).open(&file).ok().and_then(|source| {
                 serde_json::from_reader(io::BufReader::new(source.take(LONGEST_REQUEST))).ok()
             });
             if fs::remove_file(&file).is_ok() {
                 // The parser's own message could quote a file that the agent may not read.
-                let unreadable = || Error::new("bad-request", "the runner cannot read this request, or it is over 8 MiB");
-                let _ = publish(&file.with_extension("reply"), &request.ok_or_else(unreadable).and_then(&answer));
+                let unreadable =
+                    || Error::new("bad-request", "the runner cannot read this request, or it is over 8 MiB");
+                let _ =
+                    publish(&file.with_extension("reply"), &request.ok_or_else(unreadable).and_then(&answer));
             }
         }
     }

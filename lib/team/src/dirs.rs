@@ -36,7 +36,9 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
     let resolved = path.canonicalize().cannot("find", path.display())?;
     match resolved.to_str() {
         Some(_) => Ok(resolved),
-        None => Err(Error::new("not-utf8", format!("the path {} is not UTF-8", path.display())).hint("rename it")),
+        None => {
+            Err(Error::new("not-utf8", format!("the path {} is not UTF-8", path.display())).hint("rename it"))
+        }
     }
 }
 

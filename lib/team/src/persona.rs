@@ -1,8 +1,8 @@
 //! A member of the team, and what it may do.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer};
 use th_error::{Error, Result};
@@ -140,10 +140,13 @@ mod tests {
 
     #[test]
     fn names_hold_any_script_and_never_leave_their_folder() {
-        for name in ["chief", "Chuan Ying", "小虎", "राष्ट्र", "Zoe\u{308}", "qa-2_b", "v1.2"] {
+        for name in ["chief", "Chuan Ying", "小虎", "राष्ट्र", "Zoe\u{308}", "qa-2_b", "v1.2"]
+        {
             assert_eq!(check_name(name), Ok(()), "{name}");
         }
-        for name in ["", " a", "a ", "a  b", "..", "../x", "a/b", "a\\b", ".th", "-x", "a\nb", "$(x)", "a\u{202e}"] {
+        for name in
+            ["", " a", "a ", "a  b", "..", "../x", "a/b", "a\\b", ".th", "-x", "a\nb", "$(x)", "a\u{202e}"]
+        {
             assert_eq!(check_name(name).unwrap_err().code, "bad-name", "{name:?}");
         }
     }

@@ -11,10 +11,13 @@ use crate::persona::{Access, Billing, Persona, Rights, Vendor, check_name};
 use crate::{PERSONAS_FILE, yaml};
 
 /// One persona or more, with distinct names.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Roster {
     personas: Vec<Persona>,
     default: usize,
+    pub default_vendor: Vendor,
+    /// The folder that holds the personas' prompts.
+    pub prompts: PathBuf,
 }
 
 impl Roster {
@@ -41,7 +44,10 @@ impl Roster {
     /// With no team, each vendor's CLI is a persona of its own name.
     pub(crate) fn solo() -> Roster {
         let persona = |vendor: Vendor| Persona { name: vendor.to_string(), vendor, ..Persona::default() };
-        Roster { personas: [Vendor::Claude, Vendor::Codex, Vendor::OpenCode].map(persona).into(), default: 0 }
+        Roster {
+            personas: [Vendor::Claude, Vendor::Codex, Vendor::OpenCode].map(persona).into(),
+            ..Roster::default()
+        }
     }
 
     /// Parses the text of the personas file of the team at `root`.
@@ -50,22 +56,27 @@ impl Roster {
         let mut file: File = yaml::parse(text, path.display())?;
         let at = |line: u64| format!("{}:{line}", path.display());
         let vendor = parse_vendor(&file.default_vendor, at)?.unwrap_or_default();
-        let prompts = file.personas_dir.take().map_or(root.join("personas"), |dir| root.join("configs").join(dir));
+        let prompts =
+            file.personas_dir.take().map_or(root.join("personas"), |dir| root.join("configs").join(dir));
 
-        let mut roster = Roster { personas: Vec::new(), default: 0 };
+        let mut roster = Roster { default_vendor: vendor, prompts, ..Roster::default() };
         for entry in file.personas {
             let place = at(entry.name.referenced.line());
             let own_vendor = parse_vendor(&entry.vendor, at)?.unwrap_or(vendor);
             // A model's name means nothing to another vendor.
             let model = set(&file.default_model).filter(|_| own_vendor == vendor);
-            let persona = entry.into_persona(own_vendor, model, &prompts).map_err(|error| error.at(&place))?;
+            let persona =
+                entry.into_persona(own_vendor, model, &roster.prompts).map_err(|error| error.at(&place))?;
             if roster.personas.iter().any(|other| fold(&other.name) == fold(&persona.name)) {
-                return Err(yaml::bad(format!("`{}` is listed twice", persona.name)).hint("rename one").at(place));
+                return Err(yaml::bad(format!("`{}` is listed twice", persona.name))
+                    .hint("rename one")
+                    .at(place));
             }
             roster.personas.push(persona);
         }
         if roster.personas.is_empty() {
-            let error = yaml::bad("no persona is listed").hint("add `personas:` with an entry such as `- name: chief`");
+            let error = yaml::bad("no persona is listed")
+                .hint("add `personas:` with an entry such as `- name: chief`");
             return Err(error.at(path.display()));
         }
         if let Some(Spanned { value: name, referenced, .. }) = file.default_persona {
@@ -82,6 +93,7 @@ struct File {
     default_persona: Option<Spanned<String>>,
     default_vendor: Option<Spanned<String>>,
     default_model: Option<String>,
+    #[serde(deserialize_with = "yaml::or_empty")]
     personas: Vec<Entry>,
 }
 
@@ -93,7 +105,7 @@ struct Entry {
     model: Option<String>,
     project: Option<PathBuf>,
     prompt_file: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_empty")]
     aliases: Vec<String>,
     #[serde(default)]
     billing: Billing,
@@ -101,11 +113,11 @@ struct Entry {
     access: Access,
     #[serde(default)]
     network: bool,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_empty")]
     env: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_empty")]
     disallowed_tools: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::or_empty")]
     command: Vec<String>,
     // For people, and for tigerharness.
     #[serde(rename = "description")]
@@ -129,8 +141,10 @@ impl Entry {
         let name = self.name.value;
         check_name(&name)?;
         if (vendor == Vendor::Command) == self.command.is_empty() {
-            return Err(yaml::bad(format!("`{name}` needs both `vendor: command` and `command`, or neither"))
-                .hint("write, for example, `vendor: command` and `command: [sh, /path/to/agent.sh]`"));
+            return Err(yaml::bad(format!(
+                "`{name}` needs both `vendor: command` and `command`, or neither"
+            ))
+            .hint("write, for example, `vendor: command` and `command: [sh, /path/to/agent.sh]`"));
         }
         Ok(Persona {
             prompt_file: prompts.join(self.prompt_file.unwrap_or(format!("{name}/prompt")) + ".md"),

@@ -45,7 +45,10 @@ impl Secrets {
 /// may hold spaces. The error is the number of the bad line.
 fn parse(text: &str) -> Result<BTreeMap<String, String>, usize> {
     let lines = (1..).zip(text.lines().map(str::trim));
-    lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(|(n, line)| assignment(line).ok_or(n)).collect()
+    lines
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+        .map(|(n, line)| assignment(line).ok_or(n))
+        .collect()
 }
 
 fn assignment(line: &str) -> Option<(String, String)> {

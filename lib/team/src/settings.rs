@@ -15,6 +15,7 @@ use crate::yaml::{self, duration, some_duration};
 pub struct Settings {
     pub project: PathBuf,
     pub land: Land,
+    #[serde(deserialize_with = "yaml::or_empty")]
     pub limits: Limits,
     /// Whether the team uses Slack, and memory: what `th-init --no-slack --no-memory` records.
     pub slack: bool,
@@ -23,7 +24,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { project: "work".into(), land: Land::Branch, limits: Limits::default(), slack: true, memory: true }
+        Settings {
+            project: "work".into(),
+            land: Land::Branch,
+            limits: Limits::default(),
+            slack: true,
+            memory: true,
+        }
     }
 }
 
@@ -77,6 +84,18 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// The limits that decide what a night can cost. `jobs` replaces the setting.
+    pub fn summary(&self, jobs: Option<usize>) -> String {
+        let Limits { turns, task_usd, day_usd, task_tokens, day_tokens, .. } = self;
+        format!(
+            "{} at once; a task gets {turns} turns of {}, and ${task_usd} or {task_tokens} tokens; a day gets ${day_usd} or {day_tokens} tokens",
+            jobs.unwrap_or(self.jobs),
+            yaml::spell(self.turn_time),
+        )
+    }
+}
+
 fn positive<'de, D: Deserializer<'de>, T: FromStr + PartialOrd + Default>(source: D) -> Result<T, D::Error> {
     let text = yaml::scalar(source)?;
     let number = text.replace('_', "").parse().ok().filter(|number| *number > T::default());
@@ -86,7 +105,9 @@ fn positive<'de, D: Deserializer<'de>, T: FromStr + PartialOrd + Default>(source
 fn dollars<'de, D: Deserializer<'de>>(source: D) -> Result<f64, D::Error> {
     let text = yaml::scalar(source)?;
     let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
-    amount.ok_or_else(|| de::Error::custom(format!("this limit is an amount above zero such as 7.50, not `{text}`")))
+    amount.ok_or_else(|| {
+        de::Error::custom(format!("this limit is an amount above zero such as 7.50, not `{text}`"))
+    })
 }
 
 /// What happens to a task's branch once it has passed the gate.

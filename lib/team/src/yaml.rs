@@ -42,6 +42,11 @@ pub fn scalar<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> 
     Ok(Option::<String>::deserialize(source)?.unwrap_or_default())
 }
 
+/// For a list or a map whose entries have all been commented out.
+pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(source)?.unwrap_or_default())
+}
+
 /// A length of time above zero, with its unit: `90s`, `30m`, `1h 30m`.
 pub fn duration<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
     const LONGEST: Duration = Duration::from_hours(24 * 30);
@@ -50,7 +55,9 @@ pub fn duration<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Err
     span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok())
         .and_then(|duration| Duration::try_from(duration).ok())
         .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
-        .ok_or_else(|| de::Error::custom(format!("`{text}` is not a time such as 90s, 30m or 2h (30 days at most)")))
+        .ok_or_else(|| {
+            de::Error::custom(format!("`{text}` is not a time such as 90s, 30m or 2h (30 days at most)"))
+        })
 }
 
 pub fn some_duration<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {

@@ -35,7 +35,8 @@ fn fingerprint(dir: &Path) -> u64 {
     // The team may live inside its project, and its journal changes on every turn.
     let entries = walk.filter_entry(|entry| entry.file_name() != th_team::STATE_DIR).flatten();
     for entry in entries.filter(|entry| !entry.file_type().is_dir()) {
-        (entry.path(), entry.metadata().ok().map(|file| (file.len(), file.modified().ok()))).hash(&mut hasher);
+        (entry.path(), entry.metadata().ok().map(|file| (file.len(), file.modified().ok())))
+            .hash(&mut hasher);
     }
     hasher.finish()
 }

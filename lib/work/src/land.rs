@@ -47,10 +47,19 @@ fn fast_forward(worktree: &Worktree) -> Result<bool> {
     let checkout = git.run(&["for-each-ref", "--format=%(worktreepath)", &target])?;
     let moved = if checkout.is_empty() {
         // Unlike update-ref, this refuses a branch that is in the middle of a rebase.
-        git.run(&["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", ".", &format!("{head}:{target}")])
+        git.run(&[
+            "fetch",
+            "--quiet",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            ".",
+            &format!("{head}:{target}"),
+        ])
     } else {
         let operators = worktree.confining_drivers(Git::at(Path::new(&checkout)));
-        let is_tracked = |kind| !matches!(kind, Kind::Untracked | Kind::NestedRepository | Kind::Submodule { edits: false });
+        let is_tracked = |kind| {
+            !matches!(kind, Kind::Untracked | Kind::NestedRepository | Kind::Submodule { edits: false })
+        };
         if operators.status()?.iter().any(|entry| is_tracked(entry.kind)) {
             return Err(not_landed(&format!("{checkout} has uncommitted changes"), "commit or stash them"));
         }
@@ -65,14 +74,23 @@ fn fast_forward(worktree: &Worktree) -> Result<bool> {
 /// The operator's own command, so it runs with the operator's rights and logins.
 fn run(job: &Job, worktree: &Worktree, command: &str) -> Result<()> {
     const TIME_LIMIT: Duration = Duration::from_mins(10);
-    let changes = worktree.git.paths(&["diff-tree", "-r", "-z", "--name-only", &worktree.start.base, &worktree.head])?;
-    let is_rewritten = |word: &&str| changes.contains(&Path::new(&worktree.repo.prefix).join(word.trim_start_matches("./")));
+    let changes = worktree.git.paths(&[
+        "diff-tree",
+        "-r",
+        "-z",
+        "--name-only",
+        &worktree.start.base,
+        &worktree.head,
+    ])?;
+    let is_rewritten =
+        |word: &&str| changes.contains(&Path::new(&worktree.repo.prefix).join(word.trim_start_matches("./")));
     if let Some(script) = scripts_in(command).iter().map(String::as_str).find(is_rewritten) {
         let problem = format!("the task changed {script}, which the landing command would run unconfined");
         return Err(not_landed(&problem, "name a copy outside the project in `land`"));
     }
     let mut env = th_git::environment();
-    let without_hooks = th_git::NO_HOOKS.iter().map(|setting| format!("'{setting}'")).collect::<Vec<_>>().join(" ");
+    let without_hooks =
+        th_git::NO_HOOKS.iter().map(|setting| format!("'{setting}'")).collect::<Vec<_>>().join(" ");
     let variables = [
         ("GIT_CONFIG_PARAMETERS", without_hooks),
         ("TH_TASK", job.task.id.clone()),
@@ -83,18 +101,23 @@ fn run(job: &Job, worktree: &Worktree, command: &str) -> Result<()> {
     ];
     env.extend(variables.map(|(name, value)| (name.into(), value.into())));
     let argv = ["/bin/sh", "-c", command].map(String::from).into();
-    let spec = Spec { argv, dir: worktree.area.dir.clone(), env, owner: job.task.id.clone(), ..Spec::default() };
+    let spec =
+        Spec { argv, dir: worktree.area.dir.clone(), env, owner: job.task.id.clone(), ..Spec::default() };
     let log = Log::append_to(&job.log("land.log")?);
     let finished = th_proc::run(spec, &mut Watch::new(Deadlines::only_total(TIME_LIMIT), job.stop, log))?;
     match finished.succeeded() {
         true => Ok(()),
-        false => Err(not_landed(&format!("`{command}` {}: {}", finished.ending(), finished.output), "correct that")),
+        false => Err(not_landed(
+            &format!("`{command}` {}: {}", finished.ending(), finished.output),
+            "correct that",
+        )),
     }
 }
 
 /// The words of a shell command that stand where a program or an interpreter's script would.
 fn scripts_in(command: &str) -> Vec<String> {
-    const INTERPRETERS: &[&str] = &["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl", "source", ".", "exec", "env"];
+    const INTERPRETERS: &[&str] =
+        &["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl", "source", ".", "exec", "env"];
     let mut scripts = Vec::new();
     for words in command.split([';', '&', '|', '\n', '(', '`']).filter_map(shlex::split) {
         for word in words.into_iter().filter(|word| !word.starts_with('-') && !word.contains('=')) {

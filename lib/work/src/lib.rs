@@ -143,19 +143,20 @@ impl Place {
 
 pub fn project_of(team: &Team, persona: &Persona, task: &Task) -> Result<PathBuf> {
     dirs::resolve(&team.project(persona, task.project.as_deref())).map_err(|error| {
-        Error::new("no-project", error.message).hint("correct `project` in configs/team.yaml, or restore that folder")
+        Error::new("no-project", error.message)
+            .hint("correct `project` in configs/team.yaml, or restore that folder")
     })
 }
 
 /// Removes the worktrees that outlived their tasks: cancelled while nobody worked on them, or done
 /// just before a crash.
-pub fn retire_leftovers(team: &Team, journal: &Journal) -> Result<()> {
+pub fn retire_leftovers(team: &Team, journal: &Journal, complain: fn(Error)) -> Result<()> {
     for id in worktree::existing()? {
         // Other teams' worktrees lie in the same folder, and are not in this journal.
         if let Ok(task) = journal.get(&id)
             && matches!(task.state, State::Done | State::Cancelled)
         {
-            Worktree::retire_leftover(team, journal, &task)?;
+            Worktree::retire_leftover(team, journal, &task).unwrap_or_else(complain);
         }
     }
     Ok(())

@@ -14,13 +14,20 @@ use crate::{Job, Kind, Place, land};
 impl Place {
     /// Ends with the task done, or still in progress with its blockers recorded. `text` replaces the
     /// last reply as the result.
-    pub fn settle(&mut self, job: &mut Job, text: Option<String>, mut report: impl FnMut(&Receipt)) -> Result<()> {
+    pub fn settle(
+        &mut self,
+        job: &mut Job,
+        text: Option<String>,
+        mut report: impl FnMut(&Receipt),
+    ) -> Result<()> {
         /// How often the target may move on under a gate before the operator is told.
         const ATTEMPTS: usize = 3;
         let land = &job.team.settings.land;
         // Tasks land one at a time, or each could invalidate the others' gates for ever.
         let _turn = match &self.kind {
-            Kind::Worktree(tree) if *land == Land::Merge => Some(Lock::wait(&tree.repo.common.join("refs"), job.stop)?),
+            Kind::Worktree(tree) if *land == Land::Merge => {
+                Some(Lock::wait(&tree.repo.common.join("refs"), job.stop)?)
+            }
             _ => None,
         };
         for _ in 0..ATTEMPTS {
@@ -51,8 +58,11 @@ impl Place {
             Kind::Folder(_) => None,
             Kind::Checkout(repo) => {
                 let base = job.task.work.head_at_claim.as_deref().unwrap_or("HEAD");
-                let base = repo.git().commit(base)?.map_or_else(|| repo.git().commit("HEAD"), |base| Ok(Some(base)))?;
-                Some(Revision { snapshot: Snapshot::of_working_copy(repo)?, base, prefix: repo.prefix.clone() })
+                let base = repo
+                    .git()
+                    .commit(base)?
+                    .map_or_else(|| repo.git().commit("HEAD"), |base| Ok(Some(base)))?;
+                Some(Revision::of_working_copy(repo, base)?)
             }
             Kind::Worktree(worktree) => {
                 let target = land::target_tip(job, worktree)?;
@@ -63,7 +73,11 @@ impl Place {
                 has_landed = job.task.commit.is_some() && target.as_ref() == Some(&worktree.head);
                 // Against the target, others' changes to protected files are not taken for this task's.
                 let base = target.or(Some(worktree.start.base.clone()));
-                Some(Revision { snapshot: Snapshot::of_head(&worktree.git)?, base, prefix: worktree.repo.prefix.clone() })
+                Some(Revision {
+                    snapshot: Snapshot::of_head(&worktree.git)?,
+                    base,
+                    prefix: worktree.repo.prefix.clone(),
+                })
             }
         };
         let policy = self.policy(revision.as_ref().and_then(|revision| revision.base.as_deref()))?;
@@ -85,6 +99,9 @@ impl Place {
             Kind::Folder(folder) => drop(folder.has_changed()),
             Kind::Checkout(_) => {}
         }
-        verdict.map(|verdict| Verdict { changed: verdict.changed.map(|changed| changed || has_landed), ..verdict })
+        verdict.map(|verdict| Verdict {
+            changed: verdict.changed.map(|changed| changed || has_landed),
+            ..verdict
+        })
     }
 }

@@ -43,12 +43,17 @@ impl Store {
         };
         let (found, mut connection) = connect().map_err(|cause| explain(path, cause))?;
         if found as usize > MIGRATIONS.len() {
-            let message = format!("{} has format version {found}, and this th reads up to {}", path.display(), MIGRATIONS.len());
+            let message = format!(
+                "{} has format version {found}, and this th reads up to {}",
+                path.display(),
+                MIGRATIONS.len()
+            );
             return Err(Error::new("newer-format", message).hint("upgrade th"));
         }
         if (found as usize) < MIGRATIONS.len() {
             // Switching to a log does not wait for other connections, so first users take turns here.
-            let folder = File::open(path.with_file_name(".")).and_then(|folder| folder.lock().map(|()| folder));
+            let folder =
+                File::open(path.with_file_name(".")).and_then(|folder| folder.lock().map(|()| folder));
             let _turn = folder.cannot("lock", path.display())?;
             migrate(&mut connection).map_err(|cause| explain(path, cause))?;
         }
@@ -75,7 +80,8 @@ impl Store {
 
     fn transact<T>(&self, behavior: TransactionBehavior, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let mut connection = self.connection();
-        let sql = connection.transaction_with_behavior(behavior).map_err(|cause| explain(&self.path, cause))?;
+        let sql =
+            connection.transaction_with_behavior(behavior).map_err(|cause| explain(&self.path, cause))?;
         let tx = Tx { sql, path: &self.path, has_news: Cell::new(false) };
         let result = work(&tx)?;
         tx.sql.commit().map_err(|cause| explain(&self.path, cause))?;
@@ -106,7 +112,9 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
     let (code, hint) = match cause.sqlite_error_code() {
         // A full disk or quota also shows as a failure to grow one of the files.
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => ("disk-full", FREE_SPACE),
-        Some(ErrorCode::DatabaseBusy) => ("journal-busy", "find the process that holds it, with `fuser`, then try again"),
+        Some(ErrorCode::DatabaseBusy) => {
+            ("journal-busy", "find the process that holds it, with `fuser`, then try again")
+        }
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             ("not-permitted", "check that its folder is yours and that the disk has room")
         }

@@ -23,6 +23,16 @@ impl Tx<'_> {
         self.has_news.get()
     }
 
+    /// Keeps all of `work` or none of it. The outer error means that the whole transaction is lost.
+    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+        self.execute("SAVEPOINT attempt", [])?;
+        let result = work();
+        if let Err(error) = &result {
+            self.execute("ROLLBACK TO attempt", []).map_err(|_| error.clone())?;
+        }
+        self.execute("RELEASE attempt", []).map(|()| result)
+    }
+
     /// Two at most, which is enough to tell whether the prefix is unique.
     pub fn starting_with(&self, prefix: &str) -> Result<Vec<Task>> {
         self.rows("SELECT record, work FROM tasks WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2", [prefix], task)
@@ -37,19 +47,36 @@ impl Tx<'_> {
     }
 
     pub fn first_in_state(&self, state: State, most: u32) -> Result<Vec<Task>> {
-        self.rows("SELECT record, work FROM tasks WHERE state = ? ORDER BY seq LIMIT ?", (state.name(), most), task)
+        self.rows(
+            "SELECT record, work FROM tasks WHERE state = ? ORDER BY seq LIMIT ?",
+            (state.name(), most),
+            task,
+        )
+    }
+
+    pub fn held_by_runners(&self) -> Result<Vec<Task>> {
+        self.rows("SELECT record, work FROM tasks WHERE holder IS NOT NULL", [], task)
     }
 
     pub fn count(&self, state: State) -> Result<u64> {
-        let counts = self.rows("SELECT count(*) FROM tasks WHERE state = ?", [state.name()], |row| row.get::<_, u32>(0))?;
+        let counts = self
+            .rows("SELECT count(*) FROM tasks WHERE state = ?", [state.name()], |row| row.get::<_, u32>(0))?;
         Ok(counts[0].into())
     }
 
     pub fn followers(&self, id: &str) -> Result<Vec<Task>> {
-        self.rows("SELECT record, work FROM ordering JOIN tasks ON id = follower WHERE leader = ?", [id], task)
+        self.rows(
+            "SELECT record, work FROM ordering JOIN tasks ON id = follower WHERE leader = ?",
+            [id],
+            task,
+        )
     }
 
-    pub fn next_claimable(&self, now: Timestamp, admit: &dyn Fn(&str, Option<&Path>) -> bool) -> Result<Option<Task>> {
+    pub fn next_claimable(
+        &self,
+        now: Timestamp,
+        admit: &dyn Fn(&str, Option<&Path>) -> bool,
+    ) -> Result<Option<Task>> {
         let first = |query: &str, params: &[&dyn rusqlite::ToSql]| -> rusqlite::Result<Option<i64>> {
             let mut statement = self.sql.prepare_cached(query)?;
             let mut rows = statement.query(params)?;
@@ -62,17 +89,20 @@ impl Tx<'_> {
         };
         let abandoned = "SELECT seq, persona, project FROM tasks WHERE expires <= ? ORDER BY expires";
         let ready = "SELECT seq, persona, project FROM tasks WHERE ready ORDER BY priority DESC, seq";
-        let found = first(abandoned, &[&now.as_millisecond()]).transpose().or_else(|| first(ready, &[]).transpose());
-        let Some(seq) = found.transpose().map_err(|cause| explain(self.path, cause))? else { return Ok(None) };
+        let found =
+            first(abandoned, &[&now.as_millisecond()]).transpose().or_else(|| first(ready, &[]).transpose());
+        let Some(seq) = found.transpose().map_err(|cause| explain(self.path, cause))? else {
+            return Ok(None);
+        };
         Ok(self.rows("SELECT record, work FROM tasks WHERE seq = ?", [seq], task)?.pop())
     }
 
     pub fn put(&self, task: &Task) -> Result<()> {
         self.execute(
-            "INSERT INTO tasks (id, key, state, ready, expires, priority, persona, project, record, work)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+            "INSERT INTO tasks (id, key, state, ready, expires, priority, persona, project, record, work, holder)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
              ON CONFLICT (id) DO UPDATE
-             SET state = ?3, ready = ?4, expires = ?5, priority = ?6, persona = ?7, record = ?9, work = ?10",
+             SET state = ?3, ready = ?4, expires = ?5, priority = ?6, persona = ?7, record = ?9, work = ?10, holder = ?11",
             params![
                 task.id,
                 task.key,
@@ -84,13 +114,16 @@ impl Tx<'_> {
                 task.project.as_deref().and_then(Path::to_str),
                 json(task),
                 json(&task.work),
+                task.work.lease.as_ref().and_then(|lease| lease.holder.as_ref()),
             ],
         )
     }
 
     pub fn set_leaders(&self, follower: &str, leaders: &[String]) -> Result<()> {
         self.execute("DELETE FROM ordering WHERE follower = ?", [follower])?;
-        leaders.iter().try_for_each(|leader| self.execute("INSERT INTO ordering VALUES (?, ?)", [leader, follower]))
+        leaders
+            .iter()
+            .try_for_each(|leader| self.execute("INSERT INTO ordering VALUES (?, ?)", [leader, follower]))
     }
 
     /// The store gives the event its `seq`.
@@ -112,7 +145,9 @@ impl Tx<'_> {
     }
 
     pub fn fact<T: DeserializeOwned>(&self, kind: &str, key: &str) -> Result<Option<T>> {
-        Ok(self.rows("SELECT value FROM facts WHERE kind = ? AND key = ?", [kind, key], |row| parsed(row, 0))?.pop())
+        Ok(self
+            .rows("SELECT value FROM facts WHERE kind = ? AND key = ?", [kind, key], |row| parsed(row, 0))?
+            .pop())
     }
 
     pub fn facts<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
@@ -128,8 +163,14 @@ impl Tx<'_> {
         self.execute("DELETE FROM facts WHERE kind = ? AND key = ?", [kind, key])
     }
 
-    fn rows<T>(&self, query: &str, params: impl Params, read: fn(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        let all = || self.sql.prepare_cached(query)?.query_map(params, read)?.collect::<rusqlite::Result<_>>();
+    fn rows<T>(
+        &self,
+        query: &str,
+        params: impl Params,
+        read: fn(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let all =
+            || self.sql.prepare_cached(query)?.query_map(params, read)?.collect::<rusqlite::Result<_>>();
         all().map_err(|cause| explain(self.path, cause))
     }
 

@@ -6,6 +6,7 @@ CREATE TABLE tasks (
     state TEXT NOT NULL,
     ready INTEGER NOT NULL,
     expires INTEGER,
+    holder TEXT,
     priority INTEGER NOT NULL,
     persona TEXT NOT NULL,
     project TEXT,
@@ -16,6 +17,7 @@ CREATE UNIQUE INDEX tasks_by_key ON tasks (key) WHERE key IS NOT NULL;
 CREATE INDEX tasks_by_state ON tasks (state);
 CREATE INDEX tasks_ready ON tasks (priority DESC, seq, persona, project) WHERE ready;
 CREATE INDEX tasks_held ON tasks (expires) WHERE expires IS NOT NULL;
+CREATE INDEX tasks_by_holder ON tasks (holder) WHERE holder IS NOT NULL;
 
 CREATE TABLE ordering (leader TEXT, follower TEXT, PRIMARY KEY (leader, follower)) WITHOUT ROWID;
 CREATE INDEX ordering_by_follower ON ordering (follower);

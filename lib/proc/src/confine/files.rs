@@ -22,7 +22,8 @@ const RESOLVERS: &[&str] = &["/run/nscd", "/run/systemd/resolve"];
 pub fn landlock_version() -> i64 {
     const ASK_FOR_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory.
-    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<()>(), 0usize, ASK_FOR_VERSION) }.max(0)
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<()>(), 0usize, ASK_FOR_VERSION) }
+        .max(0)
 }
 
 pub fn restrict(fence: &Fence, has_private_devices: bool) -> io::Result<()> {

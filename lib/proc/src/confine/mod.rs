@@ -56,13 +56,15 @@ impl Confinement {
     /// The strongest enforcement of `fence` that this machine offers, or the reason there is none.
     pub fn of(fence: Fence) -> Result<Confinement> {
         // Without read-only mounts, Landlock must also cover truncation, which came in version 3.
-        let (means, needed) = if has_namespaces() { (Means::LandlockAndNamespaces, 2) } else { (Means::LandlockAlone, 3) };
+        let (means, needed) =
+            if has_namespaces() { (Means::LandlockAndNamespaces, 2) } else { (Means::LandlockAlone, 3) };
         if files::landlock_version() < needed {
             return Err(Error::new("no-sandbox", "commands cannot be confined: this kernel lacks Landlock")
                 .hint(format!("run Linux 6.2 or later with `landlock` in its lsm= list; {OR_FULL_ACCESS}")));
         }
         // Landlock cannot take back, inside a folder, what it granted on that folder.
-        let needs_a_mount = fence.hidden.iter().chain(&fence.read_only).find(|path| fence.exposes(path) && path.exists());
+        let needs_a_mount =
+            fence.hidden.iter().chain(&fence.read_only).find(|path| fence.exposes(path) && path.exists());
         if let Some(path) = needs_a_mount {
             require_namespaces(&format!("{} cannot be protected", path.display()))?;
         }
@@ -74,13 +76,17 @@ impl Confinement {
     /// folders `without_links`. It keeps the network.
     pub fn of_host(fence: Fence, without_links: Vec<PathBuf>) -> Result<Confinement> {
         require_namespaces("the agent cannot be confined")?;
-        Ok(Confinement { fence: Fence { network: true, ..fence }, means: Means::MountsAlone { without_links } })
+        Ok(Confinement {
+            fence: Fence { network: true, ..fence },
+            means: Means::MountsAlone { without_links },
+        })
     }
 
     /// A shell command that runs the program and arguments appended to it inside this confinement.
     pub fn shell_prefix(&self) -> Result<String> {
         let program = env::current_exe().cannot("find", "this program")?;
-        let orders = serde_json::to_string(self).map_err(io::Error::from).cannot("describe", "the sandbox")?;
+        let orders =
+            serde_json::to_string(self).map_err(io::Error::from).cannot("describe", "the sandbox")?;
         let words = [&program.to_string_lossy(), CONFINE, &orders];
         Ok(shlex::try_join(words).expect("paths and JSON hold no NUL"))
     }
@@ -93,7 +99,9 @@ impl Confinement {
             Means::LandlockAndNamespaces => namespaces::enter(fence).and_then(|()| restrict(fence, true)),
             Means::LandlockAlone => restrict(fence, false),
         };
-        steps().map_err(|cause| Error::new("no-sandbox", format!("cannot enter the sandbox: {cause}")).hint(OR_FULL_ACCESS))
+        steps().map_err(|cause| {
+            Error::new("no-sandbox", format!("cannot enter the sandbox: {cause}")).hint(OR_FULL_ACCESS)
+        })
     }
 }
 
@@ -111,10 +119,12 @@ pub fn require_namespaces(consequence: &str) -> Result<()> {
     if has_namespaces() {
         return Ok(());
     }
-    Err(Error::new("no-sandbox", format!("{consequence}: this machine does not allow user namespaces")).hint(format!(
-        "allow them (on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in a container, \
+    Err(Error::new("no-sandbox", format!("{consequence}: this machine does not allow user namespaces")).hint(
+        format!(
+            "allow them (on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in a container, \
          its seccomp profile); {OR_FULL_ACCESS}"
-    )))
+        ),
+    ))
 }
 
 /// Tried in a process of its own, because an attempt that fails halfway cannot be undone.

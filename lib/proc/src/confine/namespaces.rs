@@ -52,7 +52,11 @@ fn arrange(fence: &Fence, exceptions: impl FnOnce() -> io::Result<()>) -> io::Re
     }
     set_attributes(Path::new("/"), READ_ONLY, 0, libc::AT_RECURSIVE)?;
     exceptions()?;
-    fence.read_only.iter().filter(|path| fence.exposes(path)).try_for_each(|path| bind(path, READ_ONLY, 0))?;
+    fence
+        .read_only
+        .iter()
+        .filter(|path| fence.exposes(path))
+        .try_for_each(|path| bind(path, READ_ONLY, 0))?;
     // The old working folder is on the mount that has just been covered.
     here.map_or(Ok(()), env::set_current_dir)
 }
@@ -85,7 +89,14 @@ fn set_attributes(path: &Path, set: u64, clear: u64, flags: i32) -> io::Result<(
     let change = libc::mount_attr { attr_set: set, attr_clr: clear, propagation: 0, userns_fd: 0 };
     // SAFETY: both pointers are valid for the call, and the size is that of `change`.
     let status = path.with_nix_path(|path| unsafe {
-        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), flags, &change, size_of_val(&change))
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            flags,
+            &change,
+            size_of_val(&change),
+        )
     })?;
     Ok(Errno::result(status).map(drop)?)
 }

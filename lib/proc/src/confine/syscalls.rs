@@ -23,13 +23,21 @@ pub fn restrict(sockets: Sockets) -> io::Result<()> {
         (libc::AF_UNIX, sockets.unix),
     ];
     let compile = || {
-        let differs = |family: i32| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
+        let differs =
+            |family: i32| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
         let allowed = families.iter().filter(|(_, allowed)| *allowed);
-        let any_other = SeccompRule::new(allowed.map(|(family, _)| differs(*family)).collect::<Result<_, _>>()?)?;
+        let any_other =
+            SeccompRule::new(allowed.map(|(family, _)| differs(*family)).collect::<Result<_, _>>()?)?;
         // io_uring opens sockets without the system call.
-        let refused = BTreeMap::from([(libc::SYS_socket, vec![any_other]), (libc::SYS_io_uring_setup, vec![])]);
+        let refused =
+            BTreeMap::from([(libc::SYS_socket, vec![any_other]), (libc::SYS_io_uring_setup, vec![])]);
         let refusal = SeccompAction::Errno(libc::EPERM as u32);
-        BpfProgram::try_from(SeccompFilter::new(refused, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?)
+        BpfProgram::try_from(SeccompFilter::new(
+            refused,
+            SeccompAction::Allow,
+            refusal,
+            std::env::consts::ARCH.try_into()?,
+        )?)
     };
     seccompiler::apply_filter(&compile().map_err(io::Error::other)?).map_err(io::Error::other)
 }

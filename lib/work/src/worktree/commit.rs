@@ -30,9 +30,11 @@ impl Worktree {
             changes = self.changes()?;
         }
         changes.retain(|entry| !matches!(entry.kind, Kind::Submodule { .. }));
-        let (unresolved, settled): (Vec<Entry>, Vec<Entry>) =
-            changes.into_iter().partition(|entry| entry.kind == Kind::Unmerged && self.has_conflict_markers(&entry.path));
-        let unstaged: Vec<&Path> = settled.iter().filter(|e| e.kind != Kind::Staged).map(|e| e.path.as_path()).collect();
+        let (unresolved, settled): (Vec<Entry>, Vec<Entry>) = changes
+            .into_iter()
+            .partition(|entry| entry.kind == Kind::Unmerged && self.has_conflict_markers(&entry.path));
+        let unstaged: Vec<&Path> =
+            settled.iter().filter(|e| e.kind != Kind::Staged).map(|e| e.path.as_path()).collect();
         self.git.stage(unstaged.iter().copied())?;
         if !unresolved.is_empty() {
             // Markers are never committed. The merge stays open, and the worktree with it.
@@ -79,7 +81,9 @@ impl Worktree {
     pub(super) fn changes(&self) -> Result<Vec<Entry>> {
         let mut entries = self.git.status()?;
         entries.retain(|entry| match entry.kind {
-            Kind::Untracked | Kind::NestedRepository => !self.is_provided(&entry.path) && !self.is_placeholder(&entry.path),
+            Kind::Untracked | Kind::NestedRepository => {
+                !self.is_provided(&entry.path) && !self.is_placeholder(&entry.path)
+            }
             _ => true,
         });
         Ok(entries)
@@ -99,16 +103,24 @@ impl Worktree {
     /// They are empty and read-only, which tells them from an agent's own empty file.
     fn is_placeholder(&self, path: &Path) -> bool {
         path.iter().any(|part| PLACEHOLDERS.iter().any(|name| part == *name))
-            && self.repo.top.join(path).symlink_metadata().is_ok_and(|file| file.len() == 0 && file.permissions().readonly())
+            && self
+                .repo
+                .top
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|file| file.len() == 0 && file.permissions().readonly())
     }
 
     /// Git would commit a repository inside the worktree as a bare pointer, and lose its files. Its
     /// settings could also run programs. So its `.git` moves out, and its files become ordinary ones.
     fn set_history_aside(&self, nested: &Path) -> Result<()> {
         let shelf = self.home.join("set-aside").join(nested);
-        let free = (1..).map(|n| shelf.join(format!("git-{n}"))).find(|path| path.symlink_metadata().is_err());
+        let free =
+            (1..).map(|n| shelf.join(format!("git-{n}"))).find(|path| path.symlink_metadata().is_err());
         let history = self.repo.top.join(nested).join(".git");
-        fs::create_dir_all(&shelf).and_then(|()| fs::rename(&history, free.unwrap_or_default())).cannot("move", history.display())
+        fs::create_dir_all(&shelf)
+            .and_then(|()| fs::rename(&history, free.unwrap_or_default()))
+            .cannot("move", history.display())
     }
 
     /// An agent with full access can commit on another branch or on none. That work joins ours.
@@ -118,7 +130,9 @@ impl Worktree {
         }
         let (branch, stray) = (format!("refs/heads/{}", self.start.branch), self.git.commit("HEAD")?);
         match stray {
-            Some(stray) if self.git.contains(&stray, &branch)? => drop(self.git.run(&["update-ref", &branch, &stray])?),
+            Some(stray) if self.git.contains(&stray, &branch)? => {
+                drop(self.git.run(&["update-ref", &branch, &stray])?)
+            }
             Some(stray) if !self.git.contains(&branch, &stray)? => {
                 fs::write(self.merge_head(), stray + "\n").cannot("write", self.merge_head().display())?;
             }
@@ -130,7 +144,8 @@ impl Worktree {
     fn is_on_branch(&self) -> bool {
         let branch = format!("refs/heads/{}", self.start.branch);
         // The file answers without starting git, except where refs are kept in a table.
-        fs::read_to_string(self.repo.git_dir.join("HEAD")).is_ok_and(|head| head == format!("ref: {branch}\n"))
+        fs::read_to_string(self.repo.git_dir.join("HEAD"))
+            .is_ok_and(|head| head == format!("ref: {branch}\n"))
             || self.git.ask(&["symbolic-ref", "--quiet", "HEAD"]).is_ok_and(|head| head == Some(branch))
     }
 

@@ -15,7 +15,8 @@ const TRUSTED: &[&str] = &["git-lfs", "git-crypt"];
 pub fn confined(git: &Git, plan: &Plan) -> Result<Vec<String>> {
     let pattern = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$";
     let listed = git.ask(&["config", "-z", "--get-regexp", pattern])?.unwrap_or_default();
-    let mut drivers: Vec<(&str, &str)> = listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
+    let mut drivers: Vec<(&str, &str)> =
+        listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
     drivers.retain(|(_, command)| {
         let program = shlex::split(command).and_then(|words| words.into_iter().next()).unwrap_or_default();
         !program.is_empty() && !TRUSTED.contains(&program.rsplit('/').next().unwrap_or_default())

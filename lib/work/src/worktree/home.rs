@@ -55,15 +55,21 @@ pub fn existing() -> Result<Vec<String>> {
 
 pub fn read_ready(home: &Path) -> Result<Option<Ready>> {
     let file = home.join(READY);
-    let parse = |text: String| serde_json::from_str(&text).map_err(io::Error::other).cannot("read", file.display());
+    let parse =
+        |text: String| serde_json::from_str(&text).map_err(io::Error::other).cannot("read", file.display());
     th_team::read_optional(&file)?.map(parse).transpose()
 }
 
 /// The repository's folders for a worktree at `tree`.
 pub fn registrations(project: &Repo, tree: &Path) -> impl Iterator<Item = PathBuf> {
     let dot_git = tree.join(".git");
-    let dirs = fs::read_dir(project.common.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
-    let points_at = |dir: &Path| fs::read_to_string(dir.join("gitdir")).map(|path| PathBuf::from(path.trim_end()));
+    let dirs = fs::read_dir(project.common.join("worktrees"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let points_at =
+        |dir: &Path| fs::read_to_string(dir.join("gitdir")).map(|path| PathBuf::from(path.trim_end()));
     dirs.filter(move |dir| points_at(dir).is_ok_and(|path| path == dot_git))
 }
 
@@ -87,7 +93,8 @@ pub fn remove_any(path: &Path) -> io::Result<()> {
         Ok(found) if !found.is_dir() => fs::remove_file(path),
         Ok(_) => fs::remove_dir_all(path).or_else(|_| {
             // Some package managers make their folders read-only.
-            let dirs = walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+            let dirs =
+                walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
             for dir in dirs {
                 fs::set_permissions(dir.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
             }

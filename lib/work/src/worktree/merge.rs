@@ -45,12 +45,22 @@ impl Worktree {
 
     fn merge(&mut self, commit: &str, name: String) -> Result<Vec<Blocker>> {
         let message = format!("Merge {name} into {}", self.start.branch);
-        let merged = self.git.ask(&["merge", "--quiet", "--ff", "--no-verify", "--no-autostash", "-m", &message, commit])?;
+        let merged = self.git.ask(&[
+            "merge",
+            "--quiet",
+            "--ff",
+            "--no-verify",
+            "--no-autostash",
+            "-m",
+            &message,
+            commit,
+        ])?;
         self.refresh_head()?;
         if merged.is_some() {
             return Ok(Vec::new());
         }
-        let unexplained = || Error::new("git", format!("git could not merge {name} into {}", self.start.branch));
+        let unexplained =
+            || Error::new("git", format!("git could not merge {name} into {}", self.start.branch));
         Some(self.obstacles()?).filter(|blockers| !blockers.is_empty()).ok_or_else(unexplained)
     }
 
@@ -79,8 +89,10 @@ impl Worktree {
 
     pub(super) fn has_conflict_markers(&self, path: &Path) -> bool {
         let path = self.repo.top.join(path);
-        let file = path.symlink_metadata().is_ok_and(|file| file.is_file()).then(|| File::open(path).ok()).flatten();
-        let mut lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+        let file =
+            path.symlink_metadata().is_ok_and(|file| file.is_file()).then(|| File::open(path).ok()).flatten();
+        let mut lines =
+            file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
         lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
     }
 }

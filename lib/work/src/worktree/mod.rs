@@ -55,29 +55,50 @@ impl Worktree {
     fn create(job: &mut Job, project: &Repo, home: &Path, lock: Lock) -> Result<Worktree> {
         let git = project.git().env(table::MARK, format!("{}/git", job.task.id));
         let (start, tip) = starting_point(&job.task, project)?;
-        let folder = project.top.file_name().map_or("project".into(), |name| name.to_string_lossy().into_owned());
+        let folder =
+            project.top.file_name().map_or("project".into(), |name| name.to_string_lossy().into_owned());
         let tree = home.join(&folder);
         {
             // Git fails if it meets another worktree that is half made.
             let _turn = Lock::wait(&project.common, job.stop)?;
             remove(project, &tree)?;
             let _ = fs::remove_file(project.common.join(format!("refs/heads/{}.lock", start.branch)));
-            let holder = git.run(&["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{}", start.branch)])?;
+            let holder = git.run(&[
+                "for-each-ref",
+                "--format=%(worktreepath)",
+                &format!("refs/heads/{}", start.branch),
+            ])?;
             if !holder.is_empty() {
-                return Err(Error::new("branch-in-use", format!("{} is checked out in {holder}", start.branch))
-                    .hint("switch that checkout to another branch"));
+                return Err(Error::new(
+                    "branch-in-use",
+                    format!("{} is checked out in {holder}", start.branch),
+                )
+                .hint("switch that checkout to another branch"));
             }
-            git.run(&["worktree", "add", "--quiet", "--no-checkout", "-B", &start.branch, &tree.to_string_lossy(), &tip])?;
+            git.run(&[
+                "worktree",
+                "add",
+                "--quiet",
+                "--no-checkout",
+                "-B",
+                &start.branch,
+                &tree.to_string_lossy(),
+                &tip,
+            ])?;
         }
-        let name = registrations(project, &tree).next().and_then(|dir| Some(dir.file_name()?.to_str()?.to_owned()));
-        let name = name.ok_or_else(|| Error::new("git", format!("git did not register the worktree {}", tree.display())))?;
+        let name =
+            registrations(project, &tree).next().and_then(|dir| Some(dir.file_name()?.to_str()?.to_owned()));
+        let name = name.ok_or_else(|| {
+            Error::new("git", format!("git did not register the worktree {}", tree.display()))
+        })?;
         let ready = Ready { folder, name, ..Ready::default() };
         let mut worktree = Worktree::attach(job.team, job.persona, &job.task, project, (ready, start, lock))?;
         worktree.git.run(&["reset", "--quiet", "--hard"])?;
         if job.task.work.start.is_none() {
             let blockers = worktree.merge_predecessors(job)?;
             worktree.start.base = worktree.head.clone();
-            let conflicts = (!blockers.is_empty()).then_some(Change::Gated { receipts: Vec::new(), blockers });
+            let conflicts =
+                (!blockers.is_empty()).then_some(Change::Gated { receipts: Vec::new(), blockers });
             job.record([Change::Started(worktree.start.clone())].into_iter().chain(conflicts))?;
         }
         worktree.prepare(job)?;
@@ -85,12 +106,19 @@ impl Worktree {
         Ok(worktree)
     }
 
-    fn attach(team: &Team, persona: &Persona, task: &Task, project: &Repo, found: (Ready, Start, Lock)) -> Result<Worktree> {
+    fn attach(
+        team: &Team,
+        persona: &Persona,
+        task: &Task,
+        project: &Repo,
+        found: (Ready, Start, Lock),
+    ) -> Result<Worktree> {
         let (ready, start, lock) = found;
         let home = homes()?.join(&task.id);
         let git_dir = project.common.join("worktrees").join(&ready.name);
         let repo = Repo { top: home.join(&ready.folder), git_dir, ..project.clone() };
-        let mut area = Area::in_place(&repo.top.join(&repo.prefix).components().collect::<PathBuf>(), Some(&repo));
+        let mut area =
+            Area::in_place(&repo.top.join(&repo.prefix).components().collect::<PathBuf>(), Some(&repo));
         area.project = project.top.clone();
         if !confine::has_namespaces() {
             // Landlock alone cannot protect the `.git` file. It is restored after each turn instead.
@@ -119,16 +147,21 @@ impl Worktree {
 
     /// Undoes any rewriting of the files that tell git, and so the agent CLIs, where the repository is.
     fn restore_git_files(&self) -> Result<()> {
-        let submodules = self.ready.submodules.iter().map(|(path, repository)| (path.as_path(), repository.as_path()));
+        let submodules =
+            self.ready.submodules.iter().map(|(path, repository)| (path.as_path(), repository.as_path()));
         for (path, repository) in [(Path::new(""), Path::new(""))].into_iter().chain(submodules) {
             let dir = self.repo.top.join(path);
             // A submodule's folder may have been deleted, or replaced by a link to somewhere else.
             if dir.canonicalize().is_ok_and(|real| real == dir && real.is_dir()) {
                 let git_dir: PathBuf = self.repo.git_dir.join(repository).components().collect();
                 let (file, content) = (dir.join(".git"), format!("gitdir: {}\n", git_dir.display()));
-                let is_sound = file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == content.len() as u64);
+                let is_sound = file
+                    .symlink_metadata()
+                    .is_ok_and(|file| file.is_file() && file.len() == content.len() as u64);
                 if !(is_sound && fs::read(&file).is_ok_and(|found| found == content.as_bytes())) {
-                    remove_any(&file).and_then(|()| fs::write(&file, content)).cannot("restore", file.display())?;
+                    remove_any(&file)
+                        .and_then(|()| fs::write(&file, content))
+                        .cannot("restore", file.display())?;
                 }
             }
         }
@@ -138,8 +171,14 @@ impl Worktree {
     /// Removes the worktree, unless it holds something that is not on the branch.
     pub fn retire(self, task: &Task) -> Result<()> {
         if self.home.join("set-aside").exists() || !self.is_all_on_branch()? {
-            let message = format!("the worktree of {} is kept in {}: not all of it is on its branch", task.id, self.home.display());
-            return Err(Error::new("worktree-kept", message).hint("take what you need, then delete that folder"));
+            let message = format!(
+                "the worktree of {} is kept in {}: not all of it is on its branch",
+                task.id,
+                self.home.display()
+            );
+            return Err(
+                Error::new("worktree-kept", message).hint("take what you need, then delete that folder")
+            );
         }
         fs::remove_file(self.home.join(READY)).cannot("remove", self.home.display())?;
         clear(&self.repo, &self.home, &self.repo.top)
@@ -169,7 +208,10 @@ fn starting_point(task: &Task, project: &Repo) -> Result<(Start, String)> {
     let (git, branch) = (project.git(), format!("th/{}", task.id));
     if let Some(start) = &task.work.start {
         // The operator may have merged the branch and deleted it.
-        for revision in [Some(&format!("refs/heads/{branch}")), task.commit.as_ref(), Some(&start.base)].into_iter().flatten() {
+        for revision in [Some(&format!("refs/heads/{branch}")), task.commit.as_ref(), Some(&start.base)]
+            .into_iter()
+            .flatten()
+        {
             if let Some(tip) = git.commit(revision)? {
                 return Ok((start.clone(), tip));
             }

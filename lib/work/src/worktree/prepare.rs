@@ -23,13 +23,17 @@ impl Worktree {
         let in_tree = |path: &Path| Path::new(&self.repo.prefix).join(path);
         for path in policy.copy.iter().map(|path| in_tree(&path.0)) {
             if !self.copy(job, &path)? {
-                let text = format!("{} was not copied: the project's checkout has no such file.", path.display());
+                let text =
+                    format!("{} was not copied: the project's checkout has no such file.", path.display());
                 job.record([Change::Note { text }])?;
             }
         }
         let reports = policy.checks.iter().flat_map(|check| &check.junit);
         self.ready.provided.extend(policy.copy.iter().chain(reports).map(|path| (in_tree(&path.0), None)));
-        policy.setup.as_deref().map_or(Ok(()), |command| self.run_setup(job, command, policy.setup_deadlines()))
+        policy
+            .setup
+            .as_deref()
+            .map_or(Ok(()), |command| self.run_setup(job, command, policy.setup_deadlines()))
     }
 
     fn run_setup(&mut self, job: &Job, command: &str, deadlines: Deadlines) -> Result<()> {
@@ -38,7 +42,14 @@ impl Worktree {
         let log = Log::append_to(&job.log("setup.log")?);
         require(command, sandbox.run(command, &mut Watch::new(deadlines, job.stop, log))?)?;
         self.restore_git_files()?;
-        for path in self.git.paths(&["ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"])? {
+        for path in self.git.paths(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            "--directory",
+            "--no-empty-directory",
+        ])? {
             let written = self.modified(&path).filter(|_| !self.repo.top.join(&path).is_dir());
             self.ready.provided.entry(path).or_insert(written);
         }
@@ -49,18 +60,29 @@ impl Worktree {
     fn copy(&self, job: &Job, path: &Path) -> Result<bool> {
         let Ok(source) = self.area.project.join(path).canonicalize() else { return Ok(false) };
         let target = self.repo.top.join(path);
-        let is_secret = th_sandbox::secrets(job.team, true)?.iter().any(|s| source.starts_with(s) || s.starts_with(&source));
+        let is_secret = th_sandbox::secrets(job.team, true)?
+            .iter()
+            .any(|s| source.starts_with(s) || s.starts_with(&source));
         let through_a_link = target.ancestors().skip(1).any(Path::is_symlink);
         if is_secret || through_a_link {
-            return Err(Error::new("setup-failed", format!("`copy` cannot take {}: it leads to a secret, or out of the worktree", path.display()))
-                .hint("remove it from th-gate.yaml"));
+            return Err(Error::new(
+                "setup-failed",
+                format!(
+                    "`copy` cannot take {}: it leads to a secret, or out of the worktree",
+                    path.display()
+                ),
+            )
+            .hint("remove it from th-gate.yaml"));
         }
         let copy_all = || -> io::Result<()> {
             for entry in WalkDir::new(&source) {
                 let entry = entry?;
                 let inner = entry.path().strip_prefix(&source).map_err(io::Error::other)?;
                 let to: PathBuf = target.join(inner).components().collect();
-                if entry.file_type().is_dir() || to.symlink_metadata().is_ok() || to.ancestors().any(Path::is_symlink) {
+                if entry.file_type().is_dir()
+                    || to.symlink_metadata().is_ok()
+                    || to.ancestors().any(Path::is_symlink)
+                {
                     continue;
                 }
                 fs::create_dir_all(to.with_file_name(""))?;
@@ -90,9 +112,16 @@ impl Worktree {
                     git = git.setting("protocol.file.allow=always".into());
                 }
                 let argv = git.argv(&["submodule", "--quiet", "update", "--checkout", "--", &path]);
-                let spec = Spec { argv, dir: dir.clone(), env: th_git::environment(), owner: job.task.id.clone(), ..Spec::default() };
+                let spec = Spec {
+                    argv,
+                    dir: dir.clone(),
+                    env: th_git::environment(),
+                    owner: job.task.id.clone(),
+                    ..Spec::default()
+                };
                 let log = Log::append_to(&job.log("setup.log")?);
-                let finished = th_proc::run(spec, &mut Watch::new(Deadlines::only_total(TIME_LIMIT), job.stop, log))?;
+                let finished =
+                    th_proc::run(spec, &mut Watch::new(Deadlines::only_total(TIME_LIMIT), job.stop, log))?;
                 require(&format!("git submodule update {path}"), finished)?;
                 let found = (parent.join(path), repository.join("modules").join(name));
                 self.ready.submodules.insert(found.0.clone(), found.1.clone());
@@ -109,13 +138,19 @@ fn declared_submodules(git: &Git) -> Result<Vec<(String, String)>> {
         return Ok(Vec::new());
     }
     let staged = git.run(&["ls-files", "-z", "--stage"])?;
-    let links: Vec<&str> = staged.split('\0').filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1)).collect();
-    let listed = git.ask(&["config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"])?.unwrap_or_default();
+    let links: Vec<&str> = staged
+        .split('\0')
+        .filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1))
+        .collect();
+    let listed = git
+        .ask(&["config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"])?
+        .unwrap_or_default();
     let declared = listed.split('\0').filter_map(|entry| {
         let (key, path) = entry.split_once('\n')?;
         let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
         // The name becomes part of a setting, and an earlier agent may have chosen it.
-        (links.contains(&path) && !name.contains('=') && !name.contains("..")).then(|| (name.into(), path.into()))
+        (links.contains(&path) && !name.contains('=') && !name.contains(".."))
+            .then(|| (name.into(), path.into()))
     });
     Ok(declared.collect())
 }
@@ -124,6 +159,9 @@ fn require(command: &str, finished: Finished) -> Result<()> {
     if finished.succeeded() {
         return Ok(());
     }
-    Err(Error::new("setup-failed", format!("setup failed: `{command}` {}: {}", finished.ending(), finished.output))
-        .hint("correct the cause"))
+    Err(Error::new(
+        "setup-failed",
+        format!("setup failed: `{command}` {}: {}", finished.ending(), finished.output),
+    )
+    .hint("correct the cause"))
 }

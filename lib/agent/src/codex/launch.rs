@@ -1,0 +1,68 @@
+//! The settings that hold Codex inside the fence.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::json;
+use th_proc::Spec;
+use th_team::Billing;
+
+use crate::{Launch, strings};
+
+/// The one entry of `disallowed_tools` that Codex can enforce.
+pub const WEB_SEARCH: &str = "WebSearch";
+
+/// Values are TOML, whose strings and lists are written as JSON's are.
+pub fn launch(launch: &Launch) -> Spec {
+    let Launch { persona, sandbox, .. } = launch;
+    let untrusted = [&sandbox.area.dir, &sandbox.area.project].into_iter().chain(&sandbox.area.writable);
+    let mut settings = vec![
+        // A trusted folder's own config could widen the box. Codex also records trust unless told.
+        format!("projects={}", table(untrusted.map(|dir| (dir.as_path(), r#"{trust_level="untrusted"}"#)))),
+        // A login shell would drop the fleet from the PATH.
+        "allow_login_shell=false".into(),
+        "features.omit_skill_descriptions=false".into(),
+    ];
+    if persona.billing == Billing::Api {
+        // So that the key we hand over never replaces the operator's stored login.
+        settings.push(r#"cli_auth_credentials_store="ephemeral""#.into());
+    }
+    let is_offline = sandbox.fence.as_ref().is_some_and(|fence| !fence.network);
+    if is_offline || persona.rights.disallowed_tools.iter().any(|tool| tool == WEB_SEARCH) {
+        settings.push(r#"web_search="disabled""#.into());
+    }
+    match &sandbox.fence {
+        None => settings.push(r#"default_permissions=":danger-full-access""#.into()),
+        Some(fence) => {
+            let rights = [
+                (&fence.writable, r#""write""#),
+                (&fence.read_only, r#""read""#),
+                (&fence.hidden, r#""deny""#),
+            ];
+            let paths = rights
+                .into_iter()
+                .flat_map(|(paths, right)| paths.iter().map(move |path| (path.as_path(), right)));
+            let filesystem = table([(Path::new(":root"), r#""read""#)].into_iter().chain(paths));
+            settings.extend([
+                r#"default_permissions="th""#.into(),
+                // With its network off, Codex forbids even a test's own loopback server. Its proxy
+                // with no domain allowed keeps that and shuts out the rest.
+                format!("permissions.th={{filesystem={filesystem},network={{enabled=true}}}}"),
+                format!("features.network_proxy={is_offline}"),
+                format!("shell_environment_policy.exclude={}", json!(launch.withheld_names())),
+                // The snapshot is a file of the whole environment, key included.
+                "features.shell_snapshot=false".into(),
+            ]);
+        }
+    }
+    let options = settings.into_iter().flat_map(|setting| ["-c".into(), setting]);
+    launch.cli(strings(["codex", "app-server"]).into_iter().chain(options).collect())
+}
+
+/// An inline table. Of two entries for one path, the later wins.
+fn table<'a>(entries: impl Iterator<Item = (&'a Path, &'a str)>) -> String {
+    let distinct: BTreeMap<&Path, &str> = entries.collect();
+    let entries: Vec<String> =
+        distinct.into_iter().map(|(path, value)| format!("{}={value}", json!(path))).collect();
+    format!("{{{}}}", entries.join(","))
+}

@@ -1,0 +1,52 @@
+//! Whether a persona can run on this machine as configured, found out before a task is touched.
+
+use th_error::{Error, Result};
+use th_proc::confine::{self, Confinement, Fence};
+use th_team::{Access, Persona, Vendor};
+
+pub fn check(persona: &Persona) -> Result<()> {
+    let name = &persona.name;
+    let (program, install) = match persona.vendor {
+        Vendor::Claude => ("claude", "install it with `npm install -g @anthropic-ai/claude-code`"),
+        Vendor::Codex => ("codex", "install it with `npm install -g @openai/codex`"),
+        Vendor::OpenCode => ("opencode", "install it with `npm install -g opencode-ai`"),
+        Vendor::Command => (persona.command[0].as_str(), "correct `command` in configs/personas.yaml"),
+    };
+    // A relative path is found from the work folder, which does not exist yet.
+    if program.starts_with('/') || !program.contains('/') {
+        require(name, program, install)?;
+    }
+    let can_disallow = |tool: &str| match persona.vendor {
+        Vendor::Claude => true,
+        Vendor::Codex => tool == crate::codex::WEB_SEARCH,
+        Vendor::OpenCode => crate::opencode::denial(tool).is_some(),
+        Vendor::Command => false,
+    };
+    if let Some(tool) = persona.rights.disallowed_tools.iter().find(|tool| !can_disallow(tool)) {
+        let message =
+            format!("{name} has `{tool}` in disallowed_tools, which {} cannot enforce", persona.vendor);
+        return Err(Error::new("cannot-restrict", message).hint("remove that entry, or use `vendor: claude`"));
+    }
+    if persona.rights.access == Access::Full {
+        return Ok(());
+    }
+    // Checks are confined by us, whatever the vendor.
+    Confinement::of(Fence::default())?;
+    if persona.vendor != Vendor::Command {
+        // Without them the CLIs' commands all fail while their turns still succeed.
+        confine::require_namespaces(&format!("the sandbox of {program} cannot start"))?;
+    }
+    if persona.vendor == Vendor::Claude {
+        require(name, "bwrap", "install bubblewrap, for Claude Code's sandbox")?;
+        require(name, "socat", "install socat, for Claude Code's sandbox")?;
+    }
+    Ok(())
+}
+
+fn require(persona: &str, program: &str, fix: &str) -> Result<()> {
+    let missing = |_| {
+        Error::new("missing-program", format!("{persona} needs `{program}`, which is not on the PATH"))
+            .hint(fix)
+    };
+    which::which(program).map(drop).map_err(missing)
+}

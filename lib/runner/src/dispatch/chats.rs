@@ -1,0 +1,131 @@
+//! Chat turns, waiting and running, and the agent processes that wait for a thread's next turn.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+use th_error::{Error, Result};
+use th_proc::Stop;
+
+use super::Message;
+use crate::chat::{Chat, Idle};
+use crate::{Context, TurnRequest};
+
+const LONGEST_IDLE: Duration = Duration::from_mins(15);
+
+#[derive(Default)]
+pub struct Chats {
+    /// Every turn that has not ended, by id.
+    open: HashMap<String, Open>,
+    waiting: VecDeque<(TurnRequest, Option<Receiver<bool>>)>,
+    /// Least recently used first.
+    idle: VecDeque<(String, Instant, Idle)>,
+    dismissals: Vec<thread::JoinHandle<()>>,
+}
+
+struct Open {
+    thread: Option<String>,
+    is_running: bool,
+    stop: Stop,
+    permits: Option<Sender<bool>>,
+}
+
+impl Chats {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub fn enqueue(&mut self, request: TurnRequest, context: &Context, attended: bool) -> Result<()> {
+        context.team.roster.pick(request.persona.as_deref())?;
+        if request.prompt.trim().is_empty() {
+            return Err(Error::new("bad-record", "the prompt is empty").hint("say something"));
+        } else if self.open.contains_key(&request.id) {
+            return Err(Error::new("bad-record", format!("the turn `{}` has not ended yet", request.id))
+                .hint("give each turn its own id"));
+        }
+        let (permits, answers) = attended.then(unbounded).unzip();
+        self.open.insert(
+            request.id.clone(),
+            Open { thread: request.thread.clone(), is_running: false, stop: Stop::default(), permits },
+        );
+        self.waiting.push_back((request, answers));
+        Ok(())
+    }
+
+    /// Starts each turn whose thread is free, while there is room.
+    pub fn start(&mut self, context: &Context, sender: &Sender<Message>) {
+        let running: Vec<&Open> = self.open.values().filter(|open| open.is_running).collect();
+        let mut free = context.team.settings.limits.chats.saturating_sub(running.len());
+        let mut busy: HashSet<String> = running.iter().filter_map(|open| open.thread.clone()).collect();
+        for (request, answers) in std::mem::take(&mut self.waiting) {
+            let open = self.open.get_mut(&request.id).expect("a waiting turn is open");
+            // One that was told to stop starts only to say so.
+            let is_stopped = open.stop.check_wind_down().is_err();
+            if !is_stopped
+                && (free == 0 || request.thread.as_ref().is_some_and(|key| !busy.insert(key.clone())))
+            {
+                self.waiting.push_back((request, answers));
+                continue;
+            }
+            (free, open.is_running) = (free.saturating_sub(1), true);
+            let kept = self.idle.iter().position(|(key, ..)| Some(key) == request.thread.as_ref());
+            let mut idle = kept.and_then(|index| self.idle.remove(index)).map(|(_, _, idle)| idle);
+            let (context, sender, stop) = (context.clone(), sender.clone(), open.stop.clone());
+            thread::spawn(move || {
+                let succeeded =
+                    Chat { context: &context, request: &request, stop: &stop, permits: answers.as_ref() }
+                        .run(&mut idle);
+                sender.send(Message::ChatEnded { id: request.id, succeeded, idle: idle.map(Box::new) }).ok()
+            });
+        }
+        while self.idle.front().is_some_and(|(_, since, _)| since.elapsed() > LONGEST_IDLE) {
+            self.dismiss_oldest();
+        }
+    }
+
+    pub fn ended(&mut self, id: &str, idle: Option<Idle>, most_idle: usize) {
+        let thread = self.open.remove(id).and_then(|open| open.thread);
+        self.idle.extend(thread.zip(idle).map(|(key, idle)| (key, Instant::now(), idle)));
+        while self.idle.len() > most_idle {
+            self.dismiss_oldest();
+        }
+    }
+
+    /// A turn that has just ended is no longer here, which is not the sender's mistake.
+    pub fn cancel(&self, id: &str) {
+        if let Some(open) = self.open.get(id) {
+            open.stop.request("the turn was cancelled");
+        }
+    }
+
+    pub fn permit(&self, id: &str, allow: bool) {
+        if let Some(permits) = self.open.get(id).and_then(|open| open.permits.as_ref()) {
+            let _ = permits.send(allow);
+        }
+    }
+
+    /// No answer can come any more.
+    pub fn deny_permits(&mut self) {
+        self.open.values_mut().for_each(|open| open.permits = None);
+    }
+
+    pub fn wind_down(&self, at_once: bool) {
+        self.open.values().for_each(|open| open.stop.wind_down("th-run was told to stop", at_once));
+    }
+
+    /// Ends every idle process, and waits for that.
+    pub fn dismiss_idle(&mut self) {
+        while !self.idle.is_empty() {
+            self.dismiss_oldest();
+        }
+        self.dismissals.drain(..).for_each(|dismissal| drop(dismissal.join()));
+    }
+
+    /// On a thread of its own, since a process may take a second to end.
+    fn dismiss_oldest(&mut self) {
+        let oldest = self.idle.pop_front();
+        self.dismissals.retain(|dismissal| !dismissal.is_finished());
+        self.dismissals.push(thread::spawn(move || drop(oldest)));
+    }
+}

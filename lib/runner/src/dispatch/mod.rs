@@ -1,0 +1,296 @@
+//! The dispatcher: the one thread that decides what starts and what stops.
+//!
+//! It sleeps on a channel of [`Message`]s. After each it looks at the whole situation again, so no
+//! decision depends on the order in which things happened.
+
+mod chats;
+mod tasks;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use chats::Chats;
+use crossbeam_channel::{Receiver, Sender, unbounded};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tasks::Tasks;
+use th_cli::input::Line;
+use th_cli::{Answer, Out};
+use th_error::{Cannot, Error, Result};
+use th_journal::{Journal, Task};
+use th_team::Team;
+
+use crate::chat::{self, Idle};
+use crate::queue::Queue;
+use crate::{Context, Request};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// Handles the requests that it is given. `attended` if they can include answers to permits.
+    Requests { attended: bool },
+    /// Works the journal.
+    Drive { until_idle: bool },
+}
+
+enum Message {
+    Line(Line<Request>),
+    EndOfInput,
+    JournalChanged,
+    Signal,
+    TaskEnded { lease: String, result: Box<Result<Task>> },
+    ChatEnded { id: String, succeeded: bool, idle: Option<Box<Idle>> },
+}
+
+pub struct Runner {
+    context: Context,
+    mode: Mode,
+    jobs: Option<usize>,
+    sender: Sender<Message>,
+    messages: Receiver<Message>,
+    tasks: Tasks,
+    chats: Chats,
+    queue: Queue,
+    input_is_open: bool,
+    /// When a drain runs out and the turns still running are stopped.
+    drain_ends: Option<Instant>,
+    config_written: [Option<SystemTime>; 2],
+    housekeeping: Option<(Instant, thread::JoinHandle<()>)>,
+    warned: HashSet<String>,
+    answer: Answer,
+}
+
+impl Runner {
+    /// `jobs` replaces `limits.jobs`.
+    pub fn new(team: Team, out: &Out, mode: Mode, jobs: Option<usize>) -> Result<Runner> {
+        let (sender, messages) = unbounded();
+        let mut signals =
+            signal_hook::iterator::Signals::new([SIGTERM, SIGINT]).cannot("handle", "signals")?;
+        // Under nohup a hang-up is ignored, and must stay so.
+        if !th_proc::table::ignores(SIGHUP) {
+            signals.add_signal(SIGHUP).cannot("handle", "signals")?;
+        }
+        let to_runner = sender.clone();
+        thread::spawn(move || signals.forever().try_for_each(|_| to_runner.send(Message::Signal).ok()));
+        Ok(Runner {
+            config_written: config_written(&team),
+            context: Context { journal: Journal::open(&team)?.into(), team: team.into(), out: out.clone() },
+            mode,
+            jobs,
+            sender,
+            messages,
+            tasks: Tasks::default(),
+            chats: Chats::default(),
+            queue: Queue::default(),
+            input_is_open: true,
+            drain_ends: None,
+            housekeeping: None,
+            warned: HashSet::new(),
+            answer: Answer::Yes,
+        })
+    }
+
+    /// Runs until `requests` have ended and all work is over, or a signal's drain is.
+    pub fn run<I: Iterator<Item = Line<Request>>>(
+        mut self,
+        requests: impl FnOnce() -> I + Send + 'static,
+    ) -> Answer {
+        let sender = self.sender.clone();
+        thread::spawn(move || {
+            requests().map(Message::Line).chain([Message::EndOfInput]).try_for_each(|m| sender.send(m).ok())
+        });
+        if matches!(self.mode, Mode::Drive { .. }) {
+            self.tasks.listen(&self.context, &self.sender);
+        }
+        loop {
+            let waits_for_work = self.advance();
+            if self.tasks.is_empty() && self.chats.is_empty() && !waits_for_work {
+                break;
+            }
+            let tick = Instant::now() + Duration::from_secs(1);
+            let wake = self.drain_ends.filter(|end| *end > Instant::now()).map_or(tick, |end| end.min(tick));
+            let first = self.messages.recv_deadline(wake).ok();
+            for message in first.into_iter().chain(self.messages.clone().try_iter().take(256)) {
+                self.handle(message);
+            }
+        }
+        self.chats.dismiss_idle();
+        self.housekeeping.map(|(_, thread)| thread.join());
+        self.answer
+    }
+
+    fn handle(&mut self, message: Message) {
+        match message {
+            Message::Line((number, request)) => {
+                self.reload_config();
+                if let Err(error) = request.and_then(|request| self.accept(request)) {
+                    self.context.out.bad_line(number, &error);
+                    self.conclude(Answer::from(&error));
+                }
+            }
+            Message::EndOfInput => {
+                self.input_is_open = false;
+                self.chats.deny_permits();
+            }
+            Message::JournalChanged => {}
+            Message::Signal if self.drain_ends.is_some() => self.drain_ends = Some(Instant::now()),
+            Message::Signal => self.begin_drain(),
+            Message::TaskEnded { lease, result } => {
+                let persona = self.tasks.ended(&lease);
+                match *result {
+                    // A task that was only put back is not an outcome, if it is ours to pick up again.
+                    Ok(task) if task.state.is_moving() && matches!(self.mode, Mode::Drive { .. }) => {}
+                    Ok(task) => self.conclude((task.state == th_journal::State::Done).into()),
+                    Err(error) => {
+                        self.queue.rest(persona);
+                        self.trouble(&error);
+                    }
+                }
+            }
+            Message::ChatEnded { id, succeeded, idle } => {
+                self.chats.ended(&id, idle.map(|idle| *idle), self.context.team.settings.limits.idle_agents);
+                self.conclude(succeeded.into());
+            }
+        }
+    }
+
+    fn accept(&mut self, request: Request) -> Result<()> {
+        match request {
+            Request::Turn(turn) => {
+                self.chats.enqueue(turn, &self.context, self.mode == Mode::Requests { attended: true })
+            }
+            Request::Task { id, lease } => {
+                self.tasks.listen(&self.context, &self.sender);
+                self.tasks.adopt(&id, lease, &self.context)
+            }
+            Request::Cancel { id } => {
+                self.chats.cancel(&id);
+                self.tasks.cancel(&id, &self.context)
+            }
+            Request::Permit { id, allow } => {
+                self.chats.permit(&id, allow);
+                Ok(())
+            }
+        }
+    }
+
+    /// Starts and stops whatever is due. True if more work may still come.
+    fn advance(&mut self) -> bool {
+        if let Err(error) = self.tasks.keep_leases(&self.context) {
+            self.trouble(&error);
+        }
+        // Nobody reads a filter's results any more. A drive's results are in the journal.
+        if self.context.out.is_closed()
+            && self.drain_ends.is_none()
+            && matches!(self.mode, Mode::Requests { .. })
+        {
+            self.drain_ends = Some(Instant::now());
+        }
+        let mut expects_more = self.input_is_open;
+        if let Some(end) = self.drain_ends {
+            let at_once = Instant::now() >= end;
+            self.tasks.wind_down(at_once);
+            self.chats.wind_down(at_once);
+            expects_more = false;
+        } else if let Mode::Drive { until_idle } = self.mode {
+            self.reload_config();
+            expects_more = self.claim_tasks().unwrap_or_else(|error| {
+                self.trouble(&error);
+                false
+            }) || !until_idle;
+            self.keep_house();
+        } else if !self.tasks.is_empty() || !self.chats.is_empty() {
+            self.keep_house();
+        }
+        self.tasks.start(self.jobs(), &self.context, &self.sender);
+        self.chats.start(&self.context, &self.sender);
+        expects_more
+    }
+
+    /// Claims tasks for the free jobs. True if one that cannot start now soon will.
+    fn claim_tasks(&mut self) -> Result<bool> {
+        self.context.journal.free_abandoned(th_proc::table::has_ended)?;
+        while self.tasks.len() < self.jobs() {
+            let found = self.queue.claim(&self.context, &self.tasks.projects())?;
+            found.problems.iter().for_each(|problem| self.trouble(problem));
+            match found.task {
+                Some(task) => self.tasks.hold(task, &self.context),
+                None => {
+                    let gives_up = self.mode == Mode::Drive { until_idle: true } && self.tasks.is_empty();
+                    if let Some(pause) = found.held_by.as_ref().filter(|_| gives_up && !found.resumes_soon())
+                    {
+                        th_cli::warn(format_args!(
+                            "tasks are left waiting until {:.0}: {}",
+                            pause.until, pause.message
+                        ));
+                        self.conclude(Answer::No);
+                    }
+                    return Ok(found.resumes_soon());
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn begin_drain(&mut self) {
+        let budget = self.context.team.settings.limits.drain;
+        if !self.tasks.is_empty() || !self.chats.is_empty() {
+            let budget = th_team::yaml::spell(budget);
+            th_cli::warn(format_args!(
+                "stopping: running turns have {budget} to end; signal again to stop them now"
+            ));
+        }
+        self.drain_ends = Some(Instant::now() + budget);
+    }
+
+    /// Work that starts from now on sees an edited configuration. A broken one changes nothing.
+    fn reload_config(&mut self) {
+        let written = config_written(&self.context.team);
+        if std::mem::replace(&mut self.config_written, written) != written {
+            match Team::open(&self.context.team.root) {
+                Ok(team) => self.context.team = Arc::new(team),
+                Err(error) => th_cli::warn(format_args!("keeping the configuration as it was: {error}")),
+            }
+        }
+    }
+
+    fn keep_house(&mut self) {
+        if self.housekeeping.as_ref().is_some_and(|(began, _)| began.elapsed() < Duration::from_hours(1)) {
+            return;
+        }
+        let Context { team, journal, .. } = self.context.clone();
+        let chores = move || {
+            th_proc::logs::prune(&team.logs_dir()?);
+            chat::prune_folders()?;
+            th_work::retire_leftovers(&team, &journal, th_cli::warn)
+        };
+        self.housekeeping =
+            Some((Instant::now(), thread::spawn(move || chores().unwrap_or_else(th_cli::warn))));
+    }
+
+    fn jobs(&self) -> usize {
+        self.jobs.unwrap_or(self.context.team.settings.limits.jobs)
+    }
+
+    /// A drive that runs until it is told to stop has no outcome but whether it ran.
+    fn conclude(&mut self, answer: Answer) {
+        if self.mode != (Mode::Drive { until_idle: false }) {
+            self.answer = self.answer.max(answer);
+        }
+    }
+
+    /// The same trouble is met on every pass, and told once.
+    fn trouble(&mut self, error: &Error) {
+        self.conclude(Answer::Trouble);
+        if self.warned.insert(error.message.clone()) {
+            th_cli::report(error);
+        }
+    }
+}
+
+fn config_written(team: &Team) -> [Option<SystemTime>; 2] {
+    let files: [PathBuf; 2] =
+        [th_team::PERSONAS_FILE, th_team::SETTINGS_FILE].map(|file| team.root.join(file));
+    files.map(|file| file.metadata().and_then(|file| file.modified()).ok())
+}

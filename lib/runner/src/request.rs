@@ -1,0 +1,24 @@
+//! What `th-run` reads on standard input.
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Request {
+    Turn(TurnRequest),
+    Task { id: String, lease: Option<String> },
+    Cancel { id: String },
+    Permit { id: String, allow: bool },
+}
+
+impl Request {
+    pub const TYPES: &[&str] = &["turn", "task", "cancel", "permit"];
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct TurnRequest {
+    pub id: String,
+    pub prompt: String,
+    pub persona: Option<String>,
+    pub thread: Option<String>,
+}

@@ -1,0 +1,66 @@
+//! The files and folders of a team.
+
+use std::path::Path;
+
+use th_error::Result;
+use th_git::Git;
+use th_team::{SECRETS_FILE, SETTINGS_FILE};
+
+use crate::choices::Choices;
+use crate::roster::scalar;
+use crate::writer::Writer;
+
+const SHARED: u32 = 0o666;
+const PRIVATE: u32 = 0o600;
+
+/// Writes whatever is missing, except the personas file.
+pub fn write(writer: &mut Writer, choices: &Choices) -> Result<()> {
+    let is_new = choices.existing.is_none();
+    let known = choices.existing.as_ref().and_then(|team| team.roster.pick(Some(&choices.persona)).ok());
+    let name = known.map_or(choices.persona.as_str(), |persona| &persona.name);
+    let traits = choices
+        .traits
+        .as_deref()
+        .unwrap_or("You make small, well-tested changes, and say plainly what is left to do.");
+    // Where an existing team keeps its prompts is its own choice.
+    let prompts = choices.existing.as_ref().map_or(Path::new("personas"), |team| &team.roster.prompts);
+    let prompt_file =
+        known.map_or(prompts.join(name).join("prompt.md"), |persona| persona.prompt_file.clone());
+    writer.file(
+        prompt_file,
+        &format!("You are {name}, a software engineer on this team.\n\n{traits}\n"),
+        SHARED,
+    )?;
+    if choices.memory {
+        writer.folder(Path::new("memories").join(name))?;
+    }
+    if let Some(goal) = &choices.goal {
+        writer.file("charter/goal.md", &format!("# The team's goal\n\n{goal}\n"), SHARED)?;
+    }
+    for folder in ["charter", "knowledge", "workflow", ".claude/skills"] {
+        writer.folder(folder)?;
+    }
+    writer.link(".agents/skills", "../.claude/skills")?;
+    writer.file("AGENTS.md", include_str!("../templates/AGENTS.md.in"), SHARED)?;
+    writer.file("CLAUDE.md", "@AGENTS.md\n", SHARED)?;
+    writer.file(".claude/settings.json", include_str!("../templates/settings.json"), SHARED)?;
+    writer.file(".gitignore", "/.th/\n/configs/.env\n/work/\n", SHARED)?;
+    writer.file(SECRETS_FILE, include_str!("../templates/env"), PRIVATE)?;
+    if is_new {
+        writer.file(SETTINGS_FILE, &settings(choices), SHARED)?;
+    }
+    let project = choices.existing.as_ref().map_or(Path::new("work"), |team| &team.settings.project);
+    if choices.project.is_none() && project == Path::new("work") && writer.folder("work")? {
+        let git = Git::at(&choices.root.join("work")).committing_as("th");
+        git.run(&["init", "--quiet", "--initial-branch=main"])?;
+        git.run(&["commit", "--quiet", "--allow-empty", "-m", "Start the project"])?;
+    }
+    Ok(())
+}
+
+fn settings(choices: &Choices) -> String {
+    let project = choices.project.as_ref().map_or("work".into(), |dir| scalar(&dir.to_string_lossy()));
+    let switched_off = [("slack: false\n", choices.slack), ("memory: false\n", choices.memory)];
+    let switches: String = switched_off.iter().filter(|(_, is_on)| !is_on).map(|(line, _)| *line).collect();
+    format!("project: {project}\n{switches}{}", include_str!("../templates/team.yaml"))
+}
