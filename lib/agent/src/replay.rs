@@ -1,1 +1,111 @@
+//! Each protocol against what the real CLI printed, from `tests/captures`.
 
+use serde_json::{Value, json};
+
+use crate::claude::Claude;
+use crate::codex::Codex;
+use crate::opencode::OpenCode;
+use crate::{Ask, Happening, Protocol, Step, items};
+
+fn capture(name: &str) -> Vec<Value> {
+    let path = format!("{}/../../tests/captures/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
+    std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The steps up to the turn's end, in a few words each.
+fn replay(mut protocol: impl Protocol, messages: &[Value]) -> String {
+    protocol.begin(Ask::Prompt("go"));
+    let mut told = Vec::new();
+    for step in messages.iter().flat_map(|message| protocol.read(message)) {
+        told.push(match step {
+            Step::Send(_) | Step::Report(Happening::Session(_) | Happening::Fullness(_)) => continue,
+            Step::Report(Happening::Text(text)) => format!("text {text}"),
+            Step::Report(Happening::Tool { name, detail }) => format!("{name} {detail}"),
+            Step::Report(Happening::Compacted) => "compacted".into(),
+            Step::Report(Happening::Spent(usage)) => {
+                format!("spent {} {:?}", usage.tokens(), usage.cost_usd())
+            }
+            Step::Permit { tool, .. } => format!("permit {tool}"),
+            Step::Finish(end) => {
+                told.push(end.map_or_else(
+                    |f| format!("{} {:?} {}", f.cause, f.resets_at, f.conversation_lost),
+                    |text| format!("= {text}"),
+                ));
+                break;
+            }
+        });
+    }
+    told.join("; ")
+}
+
+#[test]
+fn claude_turns_cost_what_they_alone_cost() {
+    for (name, expected) in [
+        ("plain", "text echo: hello; spent 110 Some(0.0006); = echo: hello"),
+        ("tool-call", "text Running.; Bash echo hi; text done; spent 620 Some(0.0036); = done"),
+        ("resume", "text echo: two; spent 110 Some(0.0006); = echo: two"),
+        ("compaction", "compacted; spent 110 Some(0.0006); = "),
+        ("subagent", "Agent sub job; Bash echo sub; text main done; spent 440 Some(0.0024); = main done"),
+    ] {
+        assert_eq!(replay(Claude::default(), &capture(&format!("claude/{name}"))), expected, "{name}");
+    }
+}
+
+#[test]
+fn claude_failures_get_their_cause_from_structured_fields() {
+    let runs = capture("claude/runs");
+    for (name, expected) in [
+        ("error-401", "auth None false"),
+        ("error-429", "overloaded None false"),
+        ("error-500", "overloaded None false"),
+        ("error-529", "overloaded None false"),
+        ("error-usage-limit", "limit Some(2027-01-02T16:46:15Z) false"),
+        ("error-overflow", "context None false"),
+        ("error-missing-session", "crashed None true"),
+        ("sigint", "crashed None false"),
+    ] {
+        let run = runs.iter().find(|run| run["name"] == name).unwrap();
+        assert_eq!(
+            replay(Claude::default(), items(&run["stdout"])).rsplit("; ").next(),
+            Some(expected),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_limits_stated_reset_beats_an_error_that_names_no_time() {
+    let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 4102444800u32}});
+    let error =
+        json!({"type": "result", "subtype": "success", "is_error": true, "result": "Something went wrong"});
+    assert_eq!(replay(Claude::default(), &[limit, error]), "limit Some(2100-01-01T00:00:00Z) false");
+}
+
+#[test]
+fn codex_turns_have_tokens_and_no_price() {
+    for (name, expected) in [
+        (
+            "tool-call",
+            "text Running.; shell /bin/bash -c 'echo hi'; spent 110 None; text done; spent 110 None; = done",
+        ),
+        ("resume", "text again; spent 110 None; = again"),
+        ("error-usage-limit", "limit Some(2100-01-01T00:00:00Z) false"),
+        ("error-401", "auth None false"),
+    ] {
+        assert_eq!(replay(Codex::default(), &capture(&format!("codex/{name}"))), expected, "{name}");
+    }
+}
+
+#[test]
+fn opencode_parts_are_each_reported_once() {
+    for (name, expected) in [
+        (
+            "tool-call",
+            "text Running.; bash echo hi; spent 110 Some(0.00075); text done; spent 110 Some(0.00075); = done",
+        ),
+        ("resume", "text again; spent 110 Some(0.00045); = again"),
+        ("error-401", "auth None false"),
+    ] {
+        assert_eq!(replay(OpenCode::default(), &capture(&format!("opencode/{name}"))), expected, "{name}");
+    }
+}

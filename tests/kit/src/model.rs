@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use crate::{Running, World, repository};
 
 pub struct Model {
-    pub url: String,
     log: std::path::PathBuf,
     _server: Running,
 }
@@ -63,7 +62,7 @@ impl World {
         ] {
             self.set_env(name, value);
         }
-        Model { url, log: self.path("requests.jsonl"), _server: server }
+        Model { log: self.path("requests.jsonl"), _server: server }
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use th_error::{Cannot, Result};
 use th_proc::Spec;
-use th_proc::confine::Fence;
+use th_proc::confine::{Confinement, Fence};
 
 use crate::{Launch, strings};
 
@@ -60,11 +60,21 @@ pub fn launch(launch: &Launch) -> Result<Spec> {
     option("--settings", Some(&settings.to_string()));
 
     let mut spec = launch.cli(argv);
+    spec.confinement = sandbox.fence.as_ref().map(|fence| out_of_the_checkout(launch, fence)).transpose()?;
     // A background task would outlive its turn, and automatic memory is written outside the box.
     let switches =
         ["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_DISABLE_AUTO_MEMORY", "DISABLE_AUTOUPDATER"];
     spec.env.extend(switches.map(|name| (name.into(), "1".into())));
     Ok(spec)
+}
+
+/// Claude Code follows a worktree back to the operator's checkout, and makes folders there and in `.git`.
+fn out_of_the_checkout(launch: &Launch, fence: &Fence) -> Result<Confinement> {
+    let home = th_team::dirs::home()?;
+    let is_needed =
+        |dir: &&PathBuf| home.starts_with(dir) || fence.writable.iter().any(|own| own.starts_with(dir));
+    let folders = [&launch.sandbox.area.project].into_iter().chain(&fence.read_only);
+    Ok(Confinement::keeping_out_of(folders.filter(|dir| dir.is_dir() && !is_needed(dir)).cloned().collect()))
 }
 
 /// Commands are held by the `sandbox` half, and the file tools by the `permissions` half.
@@ -78,9 +88,6 @@ fn confining(launch: &Launch, fence: &Fence) -> Value {
     allow.extend(rules("Edit", &fence.writable));
     let mut deny = launch.persona.rights.disallowed_tools.clone();
     deny.extend(rules("Edit", &read_only).chain(rules("Read", &fence.hidden)));
-    // Its own environment holds its key.
-    deny.push("Read(//proc/*/environ)".into());
-    deny.push("Read(//proc/*/task/*/environ)".into());
     let withheld: Vec<Value> =
         launch.withheld_names().into_iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
     json!({

@@ -19,6 +19,8 @@ use crate::{Launch, strings};
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const PASSWORD: &str = "OPENCODE_SERVER_PASSWORD";
+/// Folders in which no agent can have planted a link to a secret.
+const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/etc", "/opt", "/nix/store"];
 /// OpenCode loads plugins from these even when told to ignore the project's settings.
 const PROJECT_SETTINGS: [&str; 3] = [".opencode", "opencode.json", "opencode.jsonc"];
 
@@ -45,9 +47,11 @@ pub fn launch(launch: &Launch, link: &Link) -> Result<Spec> {
     if let Some(fence) = &launch.sandbox.fence {
         let reachable: Vec<PathBuf> =
             fence.writable.iter().chain([&launch.sandbox.area.project]).cloned().collect();
+        let system = SYSTEM_FOLDERS.map(PathBuf::from);
         let allowed = reachable
             .iter()
             .chain(&launch.skills)
+            .chain(&system)
             .map(|dir| (format!("{}/*", dir.display()), "allow".into()));
         config["permission"]["external_directory"] =
             Value::Object(allowed.chain([("*".into(), "ask".into())]).collect());

@@ -47,6 +47,7 @@ pub struct Confinement {
 enum Means {
     LandlockAndNamespaces,
     LandlockAlone,
+    ReadOnlyMounts,
     MountsAlone { without_links: Vec<PathBuf> },
 }
 
@@ -82,6 +83,11 @@ impl Confinement {
         })
     }
 
+    /// For a program that confines its own commands, but leaves files of its own in `folders`.
+    pub fn keeping_out_of(folders: Vec<PathBuf>) -> Confinement {
+        Confinement { fence: Fence { read_only: folders, ..Fence::default() }, means: Means::ReadOnlyMounts }
+    }
+
     /// A shell command that runs the program and arguments appended to it inside this confinement.
     pub fn shell_prefix(&self) -> Result<String> {
         let program = env::current_exe().cannot("find", "this program")?;
@@ -97,6 +103,7 @@ impl Confinement {
         let steps = || match &self.means {
             Means::MountsAlone { without_links } => namespaces::enter_as_host(fence, without_links),
             Means::LandlockAndNamespaces => namespaces::enter(fence).and_then(|()| restrict(fence, true)),
+            Means::ReadOnlyMounts => namespaces::make_read_only(&fence.read_only),
             Means::LandlockAlone => restrict(fence, false),
         };
         steps().map_err(|cause| {

@@ -38,18 +38,26 @@ pub fn enter_as_host(fence: &Fence, without_links: &[PathBuf]) -> io::Result<()>
     })
 }
 
-/// Enters new namespaces in which everything is read-only but for what `exceptions` mounts.
-fn arrange(fence: &Fence, exceptions: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    let (user, group, here) = (geteuid(), getegid(), env::current_dir().ok());
+pub fn make_read_only(folders: &[PathBuf]) -> io::Result<()> {
+    unshare_as_same_user(true)?;
+    folders.iter().try_for_each(|path| bind(path, READ_ONLY, 0))
+}
+
+fn unshare_as_same_user(keep_network: bool) -> io::Result<()> {
+    let (user, group) = (geteuid(), getegid());
     let mut kinds = CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS;
-    kinds.set(CloneFlags::CLONE_NEWNET, !fence.network);
+    kinds.set(CloneFlags::CLONE_NEWNET, !keep_network);
     unshare(kinds)?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
-    if !fence.network {
-        raise_loopback()?;
-    }
+    if keep_network { Ok(()) } else { raise_loopback() }
+}
+
+/// Enters new namespaces in which everything is read-only but for what `exceptions` mounts.
+fn arrange(fence: &Fence, exceptions: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let here = env::current_dir().ok();
+    unshare_as_same_user(fence.network)?;
     set_attributes(Path::new("/"), READ_ONLY, 0, libc::AT_RECURSIVE)?;
     exceptions()?;
     fence

@@ -83,6 +83,8 @@ pub fn clear(project: &Repo, home: &Path, tree: &Path) -> Result<()> {
     remove_any(tree).cannot("remove", tree.display())?;
     let _turn = Lock::wait(&project.common, &th_proc::Stop::default())?;
     remove(project, tree)?;
+    // As git does when the last worktree goes.
+    let _ = fs::remove_dir(project.common.join("worktrees"));
     remove_any(home).cannot("remove", home.display())
 }
 
