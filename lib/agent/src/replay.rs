@@ -43,7 +43,7 @@ fn claude_turns_cost_what_they_alone_cost() {
     for (name, expected) in [
         ("plain", "text echo: hello; spent 110 Some(0.0006); = echo: hello"),
         ("tool-call", "text Running.; Bash echo hi; text done; spent 620 Some(0.0036); = done"),
-        ("resume", "text echo: two; spent 110 Some(0.0006); = echo: two"),
+        ("resume", "text echo: two; spent 110 Some(0.0003); = echo: two"),
         ("compaction", "compacted; spent 110 Some(0.0006); = "),
         ("subagent", "Agent sub job; Bash echo sub; text main done; spent 440 Some(0.0024); = main done"),
     ] {

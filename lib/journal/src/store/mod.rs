@@ -16,9 +16,9 @@ use th_error::{Cannot, Error, FREE_SPACE, Result};
 /// Step N takes a database from format version N to N + 1.
 const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
 
-/// Each process that opens an idle database reads its whole log, so the log is kept short. Emptying
-/// it costs extra syncs, so that is not done on every write, as SQLite would on closing.
-const LONGEST_LOG: u64 = 256 << 10;
+/// In pages. Each process that opens an idle database reads its whole log, so the log is kept short.
+/// Emptying it costs extra syncs, so that is not done by every process, as SQLite would on closing.
+const LONGEST_LOG: i64 = 40;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Store {
@@ -38,7 +38,9 @@ impl Store {
             let connection = Connection::open(path)?;
             connection.busy_timeout(PATIENCE)?;
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -512")?;
+            connection.execute_batch(
+                "PRAGMA synchronous = FULL; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1000000",
+            )?;
             Ok((version(&connection)?, connection))
         };
         let (found, mut connection) = connect().map_err(|cause| explain(path, cause))?;
@@ -66,16 +68,21 @@ impl Store {
 
     /// Writers take turns. All of `work` is on disk when this returns, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let result = self.transact(TransactionBehavior::Immediate, work)?;
-        let log = self.path.with_extension("db-wal");
-        if log.metadata().is_ok_and(|log| log.len() > LONGEST_LOG) {
-            // The write is safe in the log, so this neither waits for others nor counts as failure.
-            let connection = self.connection();
-            let _ = connection.busy_timeout(Duration::ZERO);
-            let _ = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-            let _ = connection.busy_timeout(PATIENCE);
+        self.shorten_log().map_err(|cause| explain(&self.path, cause))?;
+        self.transact(TransactionBehavior::Immediate, work)
+    }
+
+    /// Done before a write, which then starts the log over. Overwriting it syncs faster than growing it.
+    fn shorten_log(&self) -> rusqlite::Result<()> {
+        let connection = self.connection();
+        let pages = connection
+            .prepare_cached("PRAGMA wal_checkpoint(NOOP)")?
+            .query_row([], |row| row.get::<_, i64>(1))?;
+        if pages > LONGEST_LOG {
+            connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
+        } else {
+            Ok(())
         }
-        Ok(result)
     }
 
     fn transact<T>(&self, behavior: TransactionBehavior, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {

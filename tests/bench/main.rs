@@ -1,0 +1,31 @@
+//! Benchmarks of whole processes, each beside its peer in the same run. Start them with
+//! `tests/bench/run`; docs/performance.md has the method and the latest figures.
+
+#![allow(clippy::print_stdout)]
+
+mod journal;
+mod report;
+mod runner;
+
+use std::process::ExitCode;
+
+use report::Report;
+
+type Benchmark = fn(&mut Report);
+
+fn main() -> ExitCode {
+    let all: [(&str, Benchmark); 4] = [
+        ("journal", journal::verbs),
+        ("loop", runner::between_turns),
+        ("reaction", runner::reaction),
+        ("follow-up", runner::follow_up),
+    ];
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let mut report = Report::begin();
+    for (name, benchmark) in all {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            benchmark(&mut report);
+        }
+    }
+    ExitCode::from(u8::from(report.missed))
+}
