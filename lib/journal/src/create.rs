@@ -9,7 +9,7 @@ use th_error::{Error, Result};
 use th_team::{Persona, Team, dirs};
 
 use crate::store::Tx;
-use crate::{Change, Journal, State, Task, find, record};
+use crate::{Change, Journal, Origin, State, Task, find, record};
 
 /// What `th-journal new` takes. Only one of `title` and `brief` is needed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct NewTask {
     pub fresh: Option<bool>,
     pub compact_every: Option<u32>,
     pub key: Option<String>,
+    pub origin: Option<Origin>,
 }
 
 impl NewTask {
@@ -45,6 +46,7 @@ impl NewTask {
             fresh: self.fresh.or(other.fresh),
             compact_every: self.compact_every.or(other.compact_every),
             key: self.key.or(other.key),
+            origin: self.origin.or(other.origin),
         }
     }
 }
@@ -56,6 +58,7 @@ pub struct Requester {
     pub id: String,
     pub persona: Persona,
     pub project: Option<PathBuf>,
+    pub origin: Option<Origin>,
     /// See [`crate::task::Work::lineage`].
     pub lineage: Option<(String, u32)>,
 }
@@ -94,7 +97,7 @@ fn insert(tx: &Tx, mut task: Task, now: Timestamp) -> Result<Task> {
     while task.id.is_empty() || !tx.starting_with(&task.id)?.is_empty() {
         task.id = random_word(8);
     }
-    task.created = now;
+    (task.created, task.since) = (now, now);
     task.waiting_for = link(tx, &task.id, &mut task.after)?;
     record(tx, &mut task, Change::Created, now)?;
     Ok(task)
@@ -119,6 +122,7 @@ fn draft(team: &Team, new: NewTask, requester: Option<&Requester>) -> Result<Tas
         fresh: new.fresh.unwrap_or_default(),
         compact_every: new.compact_every,
         key: given(new.key),
+        origin: requester.map_or(new.origin, |requester| requester.origin.clone()),
         ..Task::default()
     };
     task.validate()?;

@@ -4,7 +4,6 @@
 //! on disk before the call returns. Nothing here assumes that a task's holder is on this host.
 
 mod accounts;
-mod bell;
 mod change;
 mod claim;
 mod create;
@@ -16,11 +15,9 @@ mod task;
 mod threads;
 mod view;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 pub use accounts::{Pause, Spend};
-pub use bell::Bell;
 pub use change::{Amendment, Change, Event};
 pub use claim::{Claimant, Wanted};
 pub use create::{NewTask, Requester};
@@ -30,7 +27,9 @@ pub use request::{Reply, Request};
 pub use status::Status;
 use store::{Store, Tx};
 pub use task::{Conversation, Lease, Start, State, Task};
+use th_db::Bell;
 use th_error::{Error, Result};
+pub use th_spool::Origin;
 use th_team::Team;
 pub use threads::Thread;
 pub use view::{money, table};
@@ -40,7 +39,6 @@ pub const LEASE_TERM: Duration = Duration::from_mins(30);
 
 pub struct Journal {
     store: Store,
-    dir: PathBuf,
 }
 
 /// In whose name a change is made.
@@ -52,8 +50,7 @@ pub enum By<'a> {
 
 impl Journal {
     pub fn open(team: &Team) -> Result<Journal> {
-        let dir = team.state_dir()?;
-        Ok(Journal { store: Store::open(&dir.join("journal.db"))?, dir })
+        Ok(Journal { store: Store::open(&team.state_dir()?.join("journal.db"))? })
     }
 
     /// The task with this id, or with the only id that starts so.
@@ -102,15 +99,11 @@ impl Journal {
 
     /// Wakes when any process has changed the journal.
     pub fn bell(&self) -> Bell {
-        Bell::listen(&self.dir)
+        self.store.bell()
     }
 
     fn write<T>(&self, work: impl FnOnce(&Tx, Timestamp) -> Result<T>) -> Result<T> {
-        let (result, has_news) = self.store.write(|tx| Ok((work(tx, tx.now())?, tx.has_news())))?;
-        if has_news {
-            bell::ring(&self.dir);
-        }
-        Ok(result)
+        self.store.write(|tx| work(tx, tx.now()))
     }
 }
 

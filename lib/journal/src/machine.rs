@@ -22,6 +22,7 @@ impl Task {
             self.question = None;
         }
         if next != self.state {
+            self.since = now;
             self.reason = match change {
                 Change::Blocked { reason } => Some(reason.clone()),
                 Change::Released { reason } | Change::Cancelled { reason } => reason.clone(),

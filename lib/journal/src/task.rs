@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use th_gate::Blocker;
 
-use crate::Spend;
+use crate::{Origin, Spend};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -79,7 +79,10 @@ pub struct Task {
     pub compact_every: Option<u32>,
     pub key: Option<String>,
     pub queued_by: Option<String>,
+    pub origin: Option<Origin>,
     pub created: Timestamp,
+    /// When it entered its state.
+    pub since: Timestamp,
     pub updated: Timestamp,
     #[serde(skip)]
     pub work: Work,
@@ -146,4 +149,6 @@ pub struct Conversation {
     pub established: bool,
     /// How much of the context window its last request filled, from 0 to 1.
     pub fullness: f64,
+    /// The size of that request, in tokens.
+    pub context_tokens: u64,
 }

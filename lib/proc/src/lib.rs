@@ -82,6 +82,15 @@ pub fn run(spec: Spec, watch: &mut Watch) -> Result<Finished> {
     Ok(Finished { end, output: excerpt.text() })
 }
 
+/// Another tool of the fleet: the one beside this program, else whichever the PATH has.
+pub fn sister(name: &str) -> PathBuf {
+    std::env::current_exe()
+        .ok()
+        .map(|own| own.with_file_name(name))
+        .filter(|beside| beside.is_file())
+        .unwrap_or(name.into())
+}
+
 const KEEP: &str = "--as-keeper";
 const PROBE: &str = "--as-namespace-probe";
 const CONFINE: &str = "--as-confined-shell";

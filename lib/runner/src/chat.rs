@@ -8,7 +8,7 @@ use crossbeam_channel::Receiver;
 use th_agent::{Cause, Failure};
 use th_error::{Cannot, Result};
 use th_git::Repo;
-use th_journal::{Journal, Requester, Thread};
+use th_journal::{Journal, Origin, Requester, Thread};
 use th_proc::{Excerpt, Lock, Stop, table};
 use th_sandbox::{Area, Plan};
 use th_team::{Access, Persona, Team, dirs};
@@ -69,6 +69,8 @@ impl Chat<'_> {
         th_agent::check(persona)?;
 
         let area = area(team, persona, &folder.dir)?;
+        let mut sandbox = Plan::for_persona(team, persona, area.clone(), &folder.name);
+        sandbox.variables.extend(self.request.origin.iter().flat_map(Origin::variables));
         let store = |thread: &Thread| key.map_or(Ok(()), |key| journal.set_thread(key, thread));
         let turn = Turn {
             context: self.context,
@@ -77,9 +79,10 @@ impl Chat<'_> {
                 id: format!("turn:{}", Uuid::new_v4()),
                 persona: persona.clone(),
                 project: None,
+                origin: self.request.origin.clone(),
                 lineage: None,
             },
-            sandbox: &Plan::for_persona(team, persona, area.clone(), &folder.name),
+            sandbox: &sandbox,
             instructions: prompt::instructions(
                 team,
                 persona,

@@ -24,7 +24,7 @@ pub fn work(context: &Context, task: Task, lease: &str, stop: &Stop) -> Result<T
     let end_by = |error: Error| {
         let is_machines = matches!(
             error.code.as_str(),
-            "missing-program" | "no-sandbox" | "cannot-restrict" | "disk-full" | "journal-busy"
+            "missing-program" | "no-sandbox" | "cannot-restrict" | "disk-full" | "database-busy"
         );
         let change = match error.code.as_str() {
             _ if is_machines || error.refused => Change::Released { reason: Some(error.to_string()) },
@@ -119,6 +119,7 @@ impl Worker<'_> {
                 id: task.id.clone(),
                 persona: persona.clone(),
                 project: task.project.clone(),
+                origin: task.origin.clone(),
                 lineage: task.work.lineage.clone(),
             },
             sandbox: &self.job.sandbox(area),

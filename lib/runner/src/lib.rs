@@ -6,6 +6,7 @@
 mod chat;
 mod directive;
 mod dispatch;
+mod errands;
 mod events;
 mod job;
 pub mod logs;

@@ -21,4 +21,5 @@ pub struct TurnRequest {
     pub prompt: String,
     pub persona: Option<String>,
     pub thread: Option<String>,
+    pub origin: Option<th_journal::Origin>,
 }

@@ -11,6 +11,7 @@ use th_proc::{Deadlines, Stop, Watch};
 use th_sandbox::{Plan, Sandbox};
 use th_team::{Access, Persona, Vendor};
 
+use crate::errands::Errands;
 use crate::events::{Reporter, What};
 use crate::{Context, logs};
 
@@ -171,9 +172,11 @@ impl Running<'_> {
                 && agent.session.is_alive()
         };
         let mut agent = slot.take().filter(fits).map_or_else(|| turn.start_agent(), Ok)?;
-        let (Context { team, journal, .. }, requester) = (turn.context, turn.requester.clone());
-        let answer = |request| journal.answer(team, request, Some(&requester));
-        let reply = agent.spool.serve_during(answer, || agent.session.turn(ask, watch, self))??;
+        let errands =
+            Errands::new(turn.context, turn.requester.clone(), turn.task_spend.is_some(), turn.stop);
+        let reply = agent
+            .spool
+            .serve_during(|errand| errands.run(errand), || agent.session.turn(ask, watch, self))??;
         *slot = agent.session.is_alive().then_some(agent);
         Ok(reply)
     }

@@ -4,6 +4,8 @@
 //! into place as `NAME.request`, writes a byte to the pipe `bell`, and waits for `NAME.reply`. The
 //! server knows who asks by the folder alone, and trusts nothing in it.
 
+mod errand;
+
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -12,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use errand::{Caller, Errand, FOR_AGENT, Origin, serve_if_for_agent, unreadable};
 use nix::fcntl::OFlag;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::Mode;
@@ -21,15 +24,22 @@ use th_error::{Cannot, Error, Result};
 
 /// Names the folder, in the environment of agents.
 pub const VARIABLE: &str = "TH_SPOOL";
-const LONGEST_REQUEST: u64 = 8 << 20;
+const LONGEST_REQUEST: u64 = 32 << 20;
 
-/// Sends a request to the runner that serves `dir`, and waits for its answer.
-pub fn ask<A: DeserializeOwned>(dir: &Path, request: &impl Serialize) -> Result<A> {
+/// The spool of the box that this process is in, unless it means some `team` other than the box's,
+/// as a project's own tests might.
+pub fn of_this_box(team: Option<&Path>) -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    variable(VARIABLE).filter(|_| team.is_none_or(|named| named.canonicalize().ok() == variable("TH_TEAM")))
+}
+
+/// Sends a request for `tool` to the runner that serves `dir`, and waits for its answer.
+pub fn ask<A: DeserializeOwned>(dir: &Path, tool: &str, request: &impl Serialize) -> Result<A> {
     const PATIENCE: Duration = Duration::from_secs(60);
     let file = dir.join(format!("{:016x}.request", fastrand::u64(..)));
     let reply = file.with_extension("reply");
     let exchange = || -> io::Result<Result<A>> {
-        publish(&file, request)?;
+        publish(&file, &Errand { tool: tool.into(), request })?;
         untrusting().write(true).open(dir.join("bell"))?.write_all(b"!")?;
         let deadline = Instant::now() + PATIENCE;
         while !reply.exists() && Instant::now() < deadline {
@@ -95,9 +105,6 @@ impl Server {
                 serde_json::from_reader(io::BufReader::new(source.take(LONGEST_REQUEST))).ok()
             });
             if fs::remove_file(&file).is_ok() {
-                // The parser's own message could quote a file that the agent may not read.
-                let unreadable =
-                    || Error::new("bad-request", "the runner cannot read this request, or it is over 8 MiB");
                 let _ =
                     publish(&file.with_extension("reply"), &request.ok_or_else(unreadable).and_then(&answer));
             }

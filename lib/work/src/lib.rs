@@ -41,6 +41,7 @@ impl<'a> Job<'a> {
     pub fn sandbox(&self, area: &Area) -> Plan<'a> {
         let mut plan = Plan::for_persona(self.team, self.persona, area.clone(), &self.task.id);
         plan.variables.push(("TH_TASK", self.task.id.clone()));
+        plan.variables.extend(self.task.origin.iter().flat_map(th_journal::Origin::variables));
         plan
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use th_cli::{Answer, Args, Out, TEAM, input};
 use th_error::{Error, Result};
 use th_journal::{By, Change, Journal, Reply, Request};
-use th_team::{Team, dirs};
+use th_team::Team;
 
 pub enum Desk {
     Direct(Box<(Team, Journal)>),
@@ -21,7 +21,7 @@ impl Desk {
     pub fn ask(&self, request: Request) -> Result<Reply> {
         match self {
             Desk::Direct(both) => both.1.answer(&both.0, request, None),
-            Desk::Runner(dir) => th_spool::ask(dir, &request),
+            Desk::Runner(dir) => th_spool::ask(dir, "th-journal", &request),
         }
     }
 }
@@ -41,11 +41,8 @@ pub fn refuse_agents(args: &Args) -> Result<()> {
     })
 }
 
-/// The runner's spool, unless the caller means some other team, as a project's own tests might.
 fn spool(args: &Args) -> Option<PathBuf> {
-    let means_its_own =
-        args.path(&TEAM).is_none_or(|named| named.canonicalize().ok() == dirs::from_env("TH_TEAM"));
-    dirs::from_env(th_spool::VARIABLE).filter(|_| means_its_own)
+    th_spool::of_this_box(args.path(&TEAM))
 }
 
 /// Only a runner of another version could answer with the wrong kind of reply.

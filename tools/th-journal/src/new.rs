@@ -83,6 +83,7 @@ pub fn described(args: &Args) -> Result<NewTask> {
         fresh: args.has(&FRESH).then_some(true),
         compact_every: args.parsed(&COMPACT_EVERY, "a number of turns")?,
         key: args.string(&KEY)?,
+        origin: th_journal::Origin::from_env(),
     })
 }
 

@@ -1,131 +1,184 @@
 //! The journal's storage, on SQLite. [`Store`] and [`Tx`] are the whole seam: they know rows and
 //! indexes, and no rule about tasks.
 
-mod queries;
+use std::path::Path;
 
-use std::cell::Cell;
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::Duration;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use th_db::{Bell, Database, Row, RowResult, json, params, parsed};
+use th_error::Result;
 
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
-use th_error::{Cannot, Error, FREE_SPACE, Result};
+use crate::{Event, State, Task};
 
-/// Step N takes a database from format version N to N + 1.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+pub struct Store(Database);
 
-/// In pages. Each process that opens an idle database reads its whole log, so the log is kept short.
-/// Emptying it costs extra syncs, so that is not done by every process, as SQLite would on closing.
-const LONGEST_LOG: i64 = 40;
-const PATIENCE: Duration = Duration::from_secs(30);
-
-pub struct Store {
-    connection: Mutex<Connection>,
-    path: PathBuf,
-}
-
-pub struct Tx<'a> {
-    sql: Transaction<'a>,
-    path: &'a Path,
-    has_news: Cell<bool>,
-}
+pub struct Tx<'a>(&'a th_db::Tx<'a>);
 
 impl Store {
     pub fn open(path: &Path) -> Result<Store> {
-        let connect = || {
-            let connection = Connection::open(path)?;
-            connection.busy_timeout(PATIENCE)?;
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            connection.execute_batch(
-                "PRAGMA synchronous = FULL; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1000000",
-            )?;
-            Ok((version(&connection)?, connection))
-        };
-        let (found, mut connection) = connect().map_err(|cause| explain(path, cause))?;
-        if found as usize > MIGRATIONS.len() {
-            let message = format!(
-                "{} has format version {found}, and this th reads up to {}",
-                path.display(),
-                MIGRATIONS.len()
-            );
-            return Err(Error::new("newer-format", message).hint("upgrade th"));
-        }
-        if (found as usize) < MIGRATIONS.len() {
-            // Switching to a log does not wait for other connections, so first users take turns here.
-            let folder =
-                File::open(path.with_file_name(".")).and_then(|folder| folder.lock().map(|()| folder));
-            let _turn = folder.cannot("lock", path.display())?;
-            migrate(&mut connection).map_err(|cause| explain(path, cause))?;
-        }
-        Ok(Store { connection: Mutex::new(connection), path: path.into() })
+        Database::open(path, &[include_str!("v1.sql")]).map(Store)
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.transact(TransactionBehavior::Deferred, work)
+        self.0.read(|tx| work(&Tx(tx)))
     }
 
-    /// Writers take turns. All of `work` is on disk when this returns, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.shorten_log().map_err(|cause| explain(&self.path, cause))?;
-        self.transact(TransactionBehavior::Immediate, work)
+        self.0.write(|tx| work(&Tx(tx)))
     }
 
-    /// Done before a write, which then starts the log over. Overwriting it syncs faster than growing it.
-    fn shorten_log(&self) -> rusqlite::Result<()> {
-        let connection = self.connection();
-        let pages = connection
-            .prepare_cached("PRAGMA wal_checkpoint(NOOP)")?
-            .query_row([], |row| row.get::<_, i64>(1))?;
-        if pages > LONGEST_LOG {
-            connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn transact<T>(&self, behavior: TransactionBehavior, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let mut connection = self.connection();
-        let sql =
-            connection.transaction_with_behavior(behavior).map_err(|cause| explain(&self.path, cause))?;
-        let tx = Tx { sql, path: &self.path, has_news: Cell::new(false) };
-        let result = work(&tx)?;
-        tx.sql.commit().map_err(|cause| explain(&self.path, cause))?;
-        Ok(result)
-    }
-
-    fn connection(&self) -> std::sync::MutexGuard<'_, Connection> {
-        self.connection.lock().expect("nothing panics under this lock")
+    /// Rings after each event, and when a pause is lifted.
+    pub fn bell(&self) -> Bell {
+        self.0.bell()
     }
 }
 
-fn version(connection: &Connection) -> rusqlite::Result<u32> {
-    connection.query_row("PRAGMA user_version", [], |row| row.get(0))
-}
-
-fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
-    connection.execute_batch("PRAGMA journal_mode = WAL")?;
-    let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for (step, next) in MIGRATIONS.iter().zip(1..).skip(version(&tx)? as usize) {
-        tx.execute_batch(step)?;
-        tx.pragma_update(None, "user_version", next)?;
+impl Tx<'_> {
+    /// The store's clock, which is the one that leases go by.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("now is a valid time")
     }
-    tx.commit()
+
+    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+        self.0.attempt(work)
+    }
+
+    /// Two at most, which is enough to tell whether the prefix is unique.
+    pub fn starting_with(&self, prefix: &str) -> Result<Vec<Task>> {
+        self.0.rows(
+            "SELECT record, work FROM tasks WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2",
+            [prefix],
+            task,
+        )
+    }
+
+    pub fn with_key(&self, key: &str) -> Result<Option<Task>> {
+        Ok(self.0.rows("SELECT record, work FROM tasks WHERE key = ?", [key], task)?.pop())
+    }
+
+    pub fn in_state(&self, state: State) -> Result<Vec<Task>> {
+        self.first_in_state(state, u32::MAX)
+    }
+
+    pub fn first_in_state(&self, state: State, most: u32) -> Result<Vec<Task>> {
+        self.0.rows(
+            "SELECT record, work FROM tasks WHERE state = ? ORDER BY seq LIMIT ?",
+            (state.name(), most),
+            task,
+        )
+    }
+
+    pub fn held_by_runners(&self) -> Result<Vec<Task>> {
+        self.0.rows("SELECT record, work FROM tasks WHERE holder IS NOT NULL", [], task)
+    }
+
+    pub fn count(&self, state: State) -> Result<u64> {
+        let counts = self
+            .0
+            .rows("SELECT count(*) FROM tasks WHERE state = ?", [state.name()], |row| row.get::<_, u32>(0))?;
+        Ok(counts[0].into())
+    }
+
+    pub fn followers(&self, id: &str) -> Result<Vec<Task>> {
+        self.0.rows(
+            "SELECT record, work FROM ordering JOIN tasks ON id = follower WHERE leader = ?",
+            [id],
+            task,
+        )
+    }
+
+    pub fn next_claimable(
+        &self,
+        now: Timestamp,
+        admit: &dyn Fn(&str, Option<&Path>) -> bool,
+    ) -> Result<Option<Task>> {
+        let admitted = |row: &Row| {
+            let project = row.get_ref(2)?.as_str_or_null()?.map(Path::new);
+            admit(row.get_ref(1)?.as_str()?, project).then(|| row.get::<_, i64>(0)).transpose()
+        };
+        let abandoned = "SELECT seq, persona, project FROM tasks WHERE expires <= ? ORDER BY expires";
+        let ready = "SELECT seq, persona, project FROM tasks WHERE ready ORDER BY priority DESC, seq";
+        let found = self.0.find(abandoned, [now.as_millisecond()], admitted)?;
+        let Some(seq) = found.map_or_else(|| self.0.find(ready, [], admitted), |seq| Ok(Some(seq)))? else {
+            return Ok(None);
+        };
+        Ok(self.0.rows("SELECT record, work FROM tasks WHERE seq = ?", [seq], task)?.pop())
+    }
+
+    pub fn put(&self, task: &Task) -> Result<()> {
+        self.execute(
+            "INSERT INTO tasks (id, key, state, ready, expires, priority, persona, project, record, work, holder)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+             ON CONFLICT (id) DO UPDATE
+             SET state = ?3, ready = ?4, expires = ?5, priority = ?6, persona = ?7, record = ?9, work = ?10, holder = ?11",
+            params![
+                task.id,
+                task.key,
+                task.state.name(),
+                task.is_ready(),
+                task.work.lease.as_ref().map(|lease| lease.expires.as_millisecond()),
+                task.priority,
+                task.persona,
+                task.project.as_deref().and_then(Path::to_str),
+                json(task),
+                json(&task.work),
+                task.work.lease.as_ref().and_then(|lease| lease.holder.as_ref()),
+            ],
+        )
+    }
+
+    pub fn set_leaders(&self, follower: &str, leaders: &[String]) -> Result<()> {
+        self.execute("DELETE FROM ordering WHERE follower = ?", [follower])?;
+        leaders
+            .iter()
+            .try_for_each(|leader| self.execute("INSERT INTO ordering VALUES (?, ?)", [leader, follower]))
+    }
+
+    /// The store gives the event its `seq`.
+    pub fn append(&self, event: &Event) -> Result<()> {
+        self.0.announce();
+        self.execute("INSERT INTO events (task, record) VALUES (?, ?)", (&event.task, json(event)))
+    }
+
+    pub fn events_of(&self, id: &str) -> Result<Vec<Event>> {
+        self.0.rows("SELECT record, seq FROM events WHERE task = ? ORDER BY seq", [id], event)
+    }
+
+    pub fn events_after(&self, seq: i64) -> Result<Vec<Event>> {
+        self.0.rows("SELECT record, seq FROM events WHERE seq > ? ORDER BY seq", [seq], event)
+    }
+
+    pub fn last_event(&self) -> Result<i64> {
+        Ok(self.0.rows("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get(0))?[0])
+    }
+
+    pub fn fact<T: DeserializeOwned>(&self, kind: &str, key: &str) -> Result<Option<T>> {
+        self.0.fact(kind, key)
+    }
+
+    pub fn facts<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
+        self.0.facts(kind)
+    }
+
+    pub fn set_fact(&self, kind: &str, key: &str, value: &impl Serialize) -> Result<()> {
+        self.0.set_fact(kind, key, value)
+    }
+
+    pub fn drop_fact(&self, kind: &str, key: &str) -> Result<()> {
+        self.0.announce();
+        self.0.drop_fact(kind, key)
+    }
+
+    fn execute(&self, statement: &str, params: impl th_db::Params) -> Result<()> {
+        self.0.execute(statement, params).map(drop)
+    }
 }
 
-fn explain(path: &Path, cause: rusqlite::Error) -> Error {
-    let message = format!("cannot use the journal {}: {cause}", path.display());
-    let (code, hint) = match cause.sqlite_error_code() {
-        // A full disk or quota also shows as a failure to grow one of the files.
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => ("disk-full", FREE_SPACE),
-        Some(ErrorCode::DatabaseBusy) => {
-            ("journal-busy", "find the process that holds it, with `fuser`, then try again")
-        }
-        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
-            ("not-permitted", "check that its folder is yours and that the disk has room")
-        }
-        _ => ("journal-damaged", "restore the team's .th folder from a backup"),
-    };
-    Error::new(code, message).hint(hint)
+fn task(row: &Row) -> RowResult<Task> {
+    Ok(Task { work: parsed(row, 1)?, ..parsed(row, 0)? })
+}
+
+fn event(row: &Row) -> RowResult<Event> {
+    Ok(Event { seq: row.get(1)?, ..parsed(row, 0)? })
 }

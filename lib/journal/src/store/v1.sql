@@ -24,6 +24,3 @@ CREATE INDEX ordering_by_follower ON ordering (follower);
 
 CREATE TABLE events (seq INTEGER PRIMARY KEY, task TEXT NOT NULL, record TEXT NOT NULL);
 CREATE INDEX events_by_task ON events (task);
-
--- Small values beside the tasks: each day's spending, pauses, threads.
-CREATE TABLE facts (kind TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;

@@ -1,0 +1,136 @@
+//! A SQLite file that many short-lived processes share.
+//!
+//! A write is on disk when it returns. The file carries a format version, migrates forward in a
+//! transaction, and is refused if it is newer than this program.
+
+mod bell;
+mod tx;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+pub use bell::Bell;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+pub use rusqlite::{Params, Result as RowResult, Row, params};
+use th_error::{Cannot, Error, FREE_SPACE, Result};
+pub use tx::{Tx, json, parsed};
+
+/// In pages. Each process that opens an idle database reads its whole log, so the log is kept short.
+/// Emptying it costs extra syncs, so that is not done by every process, as SQLite would on closing.
+const LONGEST_LOG: i64 = 40;
+
+pub struct Database {
+    connection: Mutex<Connection>,
+    path: PathBuf,
+}
+
+impl Database {
+    /// Step N of `migrations` takes the file from format version N to N + 1.
+    pub fn open(path: &Path, migrations: &[&str]) -> Result<Database> {
+        let connect = || {
+            let connection = Connection::open(path)?;
+            connection.busy_timeout(Duration::from_secs(30))?;
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            connection.execute_batch(
+                "PRAGMA synchronous = FULL; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1000000",
+            )?;
+            Ok((version(&connection)?, connection))
+        };
+        let (found, mut connection) = connect().map_err(|cause| explain(path, cause))?;
+        if found > migrations.len() {
+            let message = format!(
+                "{} has format version {found}, and this th reads up to {}",
+                path.display(),
+                migrations.len()
+            );
+            return Err(Error::new("newer-format", message).hint("upgrade th"));
+        }
+        if found < migrations.len() {
+            // Switching to a log does not wait for other connections, so first users take turns here.
+            let folder =
+                File::open(path.with_file_name(".")).and_then(|folder| folder.lock().map(|()| folder));
+            let _turn = folder.cannot("lock", path.display())?;
+            migrate(&mut connection, migrations).map_err(|cause| explain(path, cause))?;
+        }
+        Ok(Database { connection: Mutex::new(connection), path: path.into() })
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.transact(TransactionBehavior::Deferred, work)
+    }
+
+    /// Writers take turns. All of `work` is on disk when this returns, or none of it.
+    pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.shorten_log().map_err(|cause| explain(&self.path, cause))?;
+        self.transact(TransactionBehavior::Immediate, work)
+    }
+
+    /// Wakes when any process has committed a transaction that called [`Tx::announce`].
+    pub fn bell(&self) -> Bell {
+        Bell::listen(&self.path.with_extension("bell"))
+    }
+
+    /// Done before a write, which then starts the log over. Overwriting it syncs faster than growing it.
+    fn shorten_log(&self) -> rusqlite::Result<()> {
+        let connection = self.connection();
+        let pages = connection
+            .prepare_cached("PRAGMA wal_checkpoint(NOOP)")?
+            .query_row([], |row| row.get::<_, i64>(1))?;
+        if pages > LONGEST_LOG {
+            connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn transact<T>(&self, behavior: TransactionBehavior, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let mut connection = self.connection();
+        let sql =
+            connection.transaction_with_behavior(behavior).map_err(|cause| explain(&self.path, cause))?;
+        let tx = Tx { sql, path: &self.path, has_news: false.into() };
+        let result = work(&tx)?;
+        tx.sql.commit().map_err(|cause| explain(&self.path, cause))?;
+        if tx.has_news.get() {
+            bell::ring(&self.path.with_extension("bell"));
+        }
+        Ok(result)
+    }
+
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().expect("nothing panics under this lock")
+    }
+}
+
+fn version(connection: &Connection) -> rusqlite::Result<usize> {
+    connection.query_row("PRAGMA user_version", [], |row| row.get(0).map(|version: u32| version as usize))
+}
+
+fn migrate(connection: &mut Connection, migrations: &[&str]) -> rusqlite::Result<()> {
+    connection.execute_batch("PRAGMA journal_mode = WAL")?;
+    let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    tx.execute_batch(tx::FACTS)?;
+    for (step, next) in migrations.iter().zip(1..).skip(version(&tx)?) {
+        tx.execute_batch(step)?;
+        tx.pragma_update(None, "user_version", next)?;
+    }
+    tx.commit()
+}
+
+fn explain(path: &Path, cause: rusqlite::Error) -> Error {
+    let (code, hint) = match cause.sqlite_error_code() {
+        // A full disk or quota also shows as a failure to grow one of the files.
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => ("disk-full", FREE_SPACE),
+        Some(ErrorCode::DatabaseBusy) => {
+            ("database-busy", "find the process that holds it, with `fuser`, then try again")
+        }
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            ("not-permitted", "check that its folder is yours and that the disk has room")
+        }
+        _ => ("database-damaged", "restore its folder from a backup"),
+    };
+    let name = path.file_stem().unwrap_or_default().display();
+    Error::new(code, format!("cannot use the {name} {}: {cause}", path.display())).hint(hint)
+}
