@@ -72,8 +72,11 @@ pub enum Happening {
     Compacted,
     /// What has been used since the last such happening.
     Spent(Usage),
-    /// How full the context window is, from 0 to 1.
-    Fullness(f64),
+    /// The size of the latest request, and of the model's window where that is known, in tokens.
+    Context {
+        tokens: u64,
+        window: Option<u64>,
+    },
 }
 
 /// What a protocol wants done next.

@@ -18,7 +18,7 @@ fn replay(mut protocol: impl Protocol, messages: &[Value]) -> String {
     let mut told = Vec::new();
     for step in messages.iter().flat_map(|message| protocol.read(message)) {
         told.push(match step {
-            Step::Send(_) | Step::Report(Happening::Session(_) | Happening::Fullness(_)) => continue,
+            Step::Send(_) | Step::Report(Happening::Session(_) | Happening::Context { .. }) => continue,
             Step::Report(Happening::Text(text)) => format!("text {text}"),
             Step::Report(Happening::Tool { name, detail }) => format!("{name} {detail}"),
             Step::Report(Happening::Compacted) => "compacted".into(),

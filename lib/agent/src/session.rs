@@ -112,7 +112,7 @@ impl Cli {
                             Happening::Text(_) => (last_spoke, needs_model) = (true, false),
                             Happening::Tool { .. } => (last_spoke, needs_model) = (false, true),
                             Happening::Spent(_) => needs_model |= !std::mem::take(&mut last_spoke),
-                            Happening::Compacted | Happening::Fullness(_) => {}
+                            Happening::Compacted | Happening::Context { .. } => {}
                         }
                         host.happened(happening)?;
                     }

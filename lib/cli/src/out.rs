@@ -30,6 +30,11 @@ impl Out {
         Out { json: json || !(text || terminal), color: terminal && color_wanted(), failure: Arc::default() }
     }
 
+    /// For output that is a protocol, whoever reads it.
+    pub fn as_json(&self) -> Out {
+        Out { json: true, ..self.clone() }
+    }
+
     pub fn emit(&self, record: &impl Record) {
         self.emit_as([record], |page| record.show(page));
     }

@@ -26,6 +26,13 @@ impl Page {
         Page { text: String::new(), color }
     }
 
+    /// A record as people see it, with no colour.
+    pub fn plain(record: &impl crate::Record) -> String {
+        let mut page = Page::new(false);
+        record.show(&mut page);
+        page.text
+    }
+
     pub(crate) fn into_text(self) -> String {
         self.text
     }

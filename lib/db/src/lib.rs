@@ -73,6 +73,10 @@ impl Database {
         Bell::listen(&self.path.with_extension("bell"))
     }
 
+    pub fn ring(&self) {
+        bell::ring(&self.path.with_extension("bell"));
+    }
+
     /// Done before a write, which then starts the log over. Overwriting it syncs faster than growing it.
     fn shorten_log(&self) -> rusqlite::Result<()> {
         let connection = self.connection();
@@ -94,7 +98,7 @@ impl Database {
         let result = work(&tx)?;
         tx.sql.commit().map_err(|cause| explain(&self.path, cause))?;
         if tx.has_news.get() {
-            bell::ring(&self.path.with_extension("bell"));
+            self.ring();
         }
         Ok(result)
     }

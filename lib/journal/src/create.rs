@@ -170,7 +170,7 @@ fn project_folder(team: &Team, dir: PathBuf) -> Result<PathBuf> {
 }
 
 /// The first top heading of a brief, else its first line.
-fn title_of(brief: &str) -> String {
+pub fn title_of(brief: &str) -> String {
     const LONGEST: usize = 100;
     let prose = brief.lines().take_while(|line| !line.starts_with("```"));
     let heading = prose.filter_map(|line| line.strip_prefix("# ")).find(|heading| !heading.trim().is_empty());

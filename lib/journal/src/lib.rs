@@ -20,7 +20,7 @@ use std::time::Duration;
 pub use accounts::{Pause, Spend};
 pub use change::{Amendment, Change, Event};
 pub use claim::{Claimant, Wanted};
-pub use create::{NewTask, Requester};
+pub use create::{NewTask, Requester, title_of};
 use jiff::Timestamp;
 pub use machine::LONGEST_TEXT;
 pub use request::{Reply, Request};
@@ -81,6 +81,7 @@ impl Journal {
         self.store.read(|tx| tx.last_event())
     }
 
+    /// A thousand at most.
     pub fn events_after(&self, seq: i64) -> Result<Vec<Event>> {
         self.store.read(|tx| tx.events_after(seq))
     }

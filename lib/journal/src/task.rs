@@ -147,8 +147,7 @@ pub struct Conversation {
     pub turns_since_compaction: u32,
     /// Whether any turn has finished in it, so that it is known to hold the brief.
     pub established: bool,
-    /// How much of the context window its last request filled, from 0 to 1.
-    pub fullness: f64,
-    /// The size of that request, in tokens.
+    /// The size of its last request and of its model's window, in tokens.
     pub context_tokens: u64,
+    pub window_tokens: Option<u64>,
 }

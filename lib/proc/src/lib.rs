@@ -67,8 +67,12 @@ impl Finished {
 /// Runs a command that takes no input to its end. A request to stop is an error, since it says
 /// nothing about the command.
 pub fn run(spec: Spec, watch: &mut Watch) -> Result<Finished> {
+    finish(Child::spawn(spec)?, watch)
+}
+
+/// As [`run`], for a child that has been sent all its input.
+pub fn finish(mut child: Child, watch: &mut Watch) -> Result<Finished> {
     const EXCERPT_BYTES: usize = 2000;
-    let mut child = Child::spawn(spec)?;
     child.close_stdin();
     let mut excerpt = Excerpt::new(EXCERPT_BYTES);
     let end = loop {

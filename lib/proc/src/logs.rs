@@ -55,3 +55,11 @@ pub fn prune(dir: &Path) {
         }
     }
 }
+
+/// Removes the folders in `dir` that have not been touched for 30 days.
+pub fn prune_folders(dir: &Path) {
+    let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten().filter(|entry| age(entry) > Some(OLDEST)) {
+        let _ = fs::remove_dir_all(entry.path());
+    }
+}

@@ -46,6 +46,11 @@ impl Stop {
         self.check().and(self.winding_down.get().map_or(Ok(()), |why| Err(stopped(why))))
     }
 
+    /// Whether it is the program that is stopping, and not this piece of work that was called off.
+    pub fn is_winding_down(&self) -> bool {
+        self.winding_down.get().is_some_and(|why| self.reason().is_none_or(|reason| reason == why))
+    }
+
     pub fn reason(&self) -> Option<&str> {
         self.why.get().map(String::as_str)
     }

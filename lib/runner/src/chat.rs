@@ -1,7 +1,6 @@
 //! A chat turn: one message to a persona, in a thread or alone.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{env, fs};
 
 use crossbeam_channel::Receiver;
@@ -25,6 +24,14 @@ pub struct Idle {
     thread: Thread,
 }
 
+/// A conversation of this many tokens is compacted once its thread has gone quiet.
+const HEAVY: u64 = 60_000;
+
+pub struct Ended {
+    pub succeeded: bool,
+    pub is_heavy: bool,
+}
+
 pub struct Chat<'a> {
     pub context: &'a Context,
     pub request: &'a TurnRequest,
@@ -33,12 +40,17 @@ pub struct Chat<'a> {
 }
 
 impl Chat<'_> {
-    /// Takes the turn and reports it, ending in exactly one event. True if it succeeded.
-    pub fn run(&self, idle: &mut Option<Idle>) -> bool {
+    /// Takes the turn and reports it, ending in exactly one event.
+    pub fn run(&self, idle: &mut Option<Idle>) -> Ended {
         let reporter = Reporter::new(&self.request.id, &self.context.team, &self.context.out);
         let outcome = self.converse(&reporter, idle).unwrap_or_else(Outcome::failed);
-        reporter.report(outcome.event());
-        outcome.reply.is_ok()
+        reporter.report(outcome.event(self.stop));
+        let is_heavy =
+            outcome.conversation.as_ref().is_some_and(|conversation| conversation.context_tokens >= HEAVY);
+        Ended {
+            succeeded: outcome.reply.is_ok() || self.request.only_compact,
+            is_heavy: is_heavy && !self.request.only_compact,
+        }
     }
 
     fn converse(&self, reporter: &Reporter, idle: &mut Option<Idle>) -> Result<Outcome, Failure> {
@@ -72,6 +84,13 @@ impl Chat<'_> {
         let mut sandbox = Plan::for_persona(team, persona, area.clone(), &folder.name);
         sandbox.variables.extend(self.request.origin.iter().flat_map(Origin::variables));
         let store = |thread: &Thread| key.map_or(Ok(()), |key| journal.set_thread(key, thread));
+        let prompt = |established| {
+            Ok(if established {
+                self.request.prompt.clone()
+            } else {
+                prompt::chat_with_history(&thread, &self.request.prompt)
+            })
+        };
         let turn = Turn {
             context: self.context,
             reporter,
@@ -95,20 +114,14 @@ impl Chat<'_> {
             permits: self.permits,
             compact_every: None,
             conversation: thread.conversation.clone(),
-            prompt: &|established| {
-                Ok(if established {
-                    self.request.prompt.clone()
-                } else {
-                    prompt::chat_with_history(&thread, &self.request.prompt)
-                })
-            },
+            prompt: (!self.request.only_compact).then_some(&prompt),
             remember: &|conversation| {
                 store(&Thread { conversation: Some(conversation.clone()), ..thread.clone() })
             },
         };
         let outcome = turn.take(&mut agent);
         thread.conversation = outcome.conversation.clone();
-        if let Ok(reply) = &outcome.reply {
+        if let Some(reply) = outcome.reply.as_ref().ok().filter(|_| !self.request.only_compact) {
             const EXCHANGES_KEPT: usize = 6;
             thread.recent.push((Excerpt::of(&self.request.prompt, 2000), Excerpt::of(reply, 2000)));
             thread.recent.drain(..thread.recent.len().saturating_sub(EXCHANGES_KEPT));
@@ -179,20 +192,6 @@ impl Drop for Folder {
     }
 }
 
-fn folders() -> Result<PathBuf> {
+pub fn folders() -> Result<PathBuf> {
     dirs::resolve(&dirs::private(dirs::state()?.join("threads"))?)
-}
-
-/// Removes the scratch folders of threads that have been quiet for 30 days.
-pub fn prune_folders() -> Result<()> {
-    let is_old = |dir: &PathBuf| {
-        let age = dir.metadata().and_then(|dir| dir.modified()).ok().and_then(|time| time.elapsed().ok());
-        age > Some(Duration::from_hours(24 * 30))
-    };
-    for dir in
-        fs::read_dir(folders()?).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_old)
-    {
-        let _ = fs::remove_dir_all(dir);
-    }
-    Ok(())
 }

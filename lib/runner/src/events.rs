@@ -47,6 +47,9 @@ pub enum What {
         cause: String,
         message: String,
         resets_at: Option<Timestamp>,
+        /// th-run itself was stopping, so the request is worth sending to the next one.
+        #[serde(default)]
+        interrupted: bool,
         usage: Usage,
         cost_usd: Option<f64>,
     },

@@ -129,10 +129,10 @@ impl Worker<'_> {
             permits: None,
             compact_every: task.compact_every,
             conversation: task.work.conversation.clone().filter(|_| !task.fresh),
-            prompt: &|established| {
+            prompt: Some(&|established| {
                 let history = (!established).then(|| journal.history(&task.id)).transpose()?;
                 Ok(prompt::task(task, history.as_ref().map(|(_, events)| events.as_slice())))
-            },
+            }),
             remember: &|conversation| {
                 journal
                     .change(&task.id, By::Holder { lease }, [Change::Conversing(Some(conversation.clone()))])
@@ -142,7 +142,7 @@ impl Worker<'_> {
         let outcome = turn.take(&mut self.agent);
         // The turn is announced only once its work and its reply are safe.
         let recorded = self.record(&outcome);
-        self.reporter.report(outcome.event());
+        self.reporter.report(outcome.event(self.job.stop));
         outcome.tell_account(self.context, persona)?;
         recorded
     }

@@ -15,11 +15,14 @@ impl Request {
     pub const TYPES: &[&str] = &["turn", "task", "cancel", "permit"];
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct TurnRequest {
     pub id: String,
     pub prompt: String,
     pub persona: Option<String>,
     pub thread: Option<String>,
     pub origin: Option<th_journal::Origin>,
+    /// For the turns that th-run gives itself, to compact a quiet thread.
+    #[serde(skip)]
+    pub only_compact: bool,
 }

@@ -15,8 +15,6 @@ use crate::errands::Errands;
 use crate::events::{Reporter, What};
 use crate::{Context, logs};
 
-/// Above this share of the context window, the conversation is compacted before its next turn.
-const FULL_ENOUGH: f64 = 0.75;
 const PERMIT_PATIENCE: Duration = Duration::from_mins(5);
 
 /// A running agent process. The fields drop in order: the process ends before its folders go.
@@ -41,8 +39,9 @@ pub struct Turn<'a> {
     pub permits: Option<&'a Receiver<bool>>,
     pub compact_every: Option<u32>,
     pub conversation: Option<Conversation>,
-    /// The prompt, given whether the conversation already holds what came before.
-    pub prompt: &'a dyn Fn(bool) -> Result<String>,
+    /// The prompt, given whether the conversation already holds what came before. With none, the
+    /// turn only compacts.
+    pub prompt: Option<&'a dyn Fn(bool) -> Result<String>>,
     /// Stores a conversation as soon as it has an id, so that a crash does not lose it.
     pub remember: &'a dyn Fn(&Conversation) -> Result<()>,
 }
@@ -143,23 +142,25 @@ struct Running<'a> {
 impl Running<'_> {
     fn attempt(&mut self, agent: &mut Option<Agent>) -> Result<String, Failure> {
         let mut watch = self.turn.watch();
-        let every = self.turn.compact_every.unwrap_or(u32::MAX);
-        let due = self
-            .turn
-            .conversation
-            .as_mut()
-            .filter(|c| c.fullness >= FULL_ENOUGH || c.turns_since_compaction >= every);
-        if let Some(conversation) = due {
-            (conversation.fullness, conversation.turns_since_compaction) = (0.0, 0);
+        let (every, only_compact) = (self.turn.compact_every.unwrap_or(u32::MAX), self.turn.prompt.is_none());
+        let is_due = |conversation: &&mut Conversation| {
+            let is_three_quarters_full = conversation
+                .window_tokens
+                .is_some_and(|window| conversation.context_tokens >= window / 4 * 3);
+            only_compact || is_three_quarters_full || conversation.turns_since_compaction >= every
+        };
+        if let Some(conversation) = self.turn.conversation.as_mut().filter(is_due) {
+            (conversation.context_tokens, conversation.turns_since_compaction) = (0, 0);
             match self.ask(agent, Ask::Compact, &mut watch) {
                 // The turn may well fit without it.
                 Err(failure) if failure.cause == Cause::Crashed && !failure.conversation_lost => {}
                 compacted => compacted.and_then(|_| self.may_go_on())?,
             }
         }
+        let Some(prompt) = self.turn.prompt else { return Ok(String::new()) };
         let established =
             self.turn.conversation.as_ref().is_some_and(|conversation| conversation.established);
-        self.ask(agent, Ask::Prompt(&(self.turn.prompt)(established)?), &mut watch)
+        self.ask(agent, Ask::Prompt(&prompt(established)?), &mut watch)
     }
 
     fn ask(&mut self, slot: &mut Option<Agent>, ask: Ask, watch: &mut Watch) -> Result<String, Failure> {
@@ -189,8 +190,10 @@ impl Host for Running<'_> {
             Happening::Text(text) => turn.reporter.report(What::Text { text }),
             Happening::Tool { name, detail } => turn.reporter.report(What::Tool { name, detail }),
             Happening::Compacted => turn.reporter.report(What::Compacted),
-            Happening::Fullness(share) => {
-                turn.conversation.iter_mut().for_each(|conversation| conversation.fullness = share)
+            Happening::Context { tokens, window } => {
+                if let Some(conversation) = &mut turn.conversation {
+                    (conversation.context_tokens, conversation.window_tokens) = (tokens, window);
+                }
             }
             Happening::Session(session)
                 if turn.conversation.as_ref().is_some_and(|known| known.session == session) => {}
@@ -272,7 +275,7 @@ impl Outcome {
     }
 
     /// The event that ends the turn.
-    pub fn event(&self) -> What {
+    pub fn event(&self, stop: &Stop) -> What {
         let (usage, cost_usd) = (self.usage, self.usage.cost_usd());
         match self.reply.clone() {
             Ok(text) => What::Done {
@@ -281,9 +284,14 @@ impl Outcome {
                 usage,
                 cost_usd,
             },
-            Err(Failure { cause, message, resets_at, .. }) => {
-                What::Failed { cause: cause.to_string(), message, resets_at, usage, cost_usd }
-            }
+            Err(Failure { cause, message, resets_at, .. }) => What::Failed {
+                interrupted: cause == Cause::Cancelled && stop.is_winding_down(),
+                cause: cause.to_string(),
+                message,
+                resets_at,
+                usage,
+                cost_usd,
+            },
         }
     }
 }

@@ -71,8 +71,8 @@ pub fn caches(team: &Team, network: bool) -> Result<Caches> {
         ("GOPATH", "go", &["pkg"]),
         ("MAVEN_USER_HOME", ".m2", &["repository", "wrapper"]),
     ];
-    let name = team.root.file_name().unwrap_or("team".as_ref());
-    let own = dirs::resolve(&dirs::private(dirs::xdg("XDG_CACHE_HOME", ".cache")?.join("th").join(name))?)?;
+    let own =
+        dirs::resolve(&dirs::private(dirs::xdg("XDG_CACHE_HOME", ".cache")?.join("th").join(team.name()))?)?;
     let mut variables: Vec<_> =
         MOVED.iter().map(|(variable, folder)| (*variable, own.join(folder))).collect();
     let mut writable = vec![own.clone()];

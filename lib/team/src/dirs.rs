@@ -12,6 +12,11 @@ pub fn state() -> Result<PathBuf> {
     Ok(xdg("XDG_STATE_HOME", ".local/state")?.join("th"))
 }
 
+/// Files that came with messages. Agents can read them here, unlike in a team's own state.
+pub fn attachments() -> Result<PathBuf> {
+    Ok(state()?.join("attachments"))
+}
+
 /// An XDG base folder: `variable`, else `default` under the home folder.
 pub fn xdg(variable: &str, default: &str) -> Result<PathBuf> {
     from_env(variable).filter(|dir| dir.is_absolute()).map_or_else(|| Ok(home()?.join(default)), Ok)

@@ -16,7 +16,7 @@ use std::{env, fs};
 pub use persona::{Access, Billing, Persona, Rights, Vendor, check_name};
 pub use roster::Roster;
 pub use secrets::Secrets;
-pub use settings::{Land, Limits, Settings};
+pub use settings::{Land, Limits, Notify, Settings};
 use th_error::{Cannot, Error, Result};
 
 pub const PERSONAS_FILE: &str = "configs/personas.yaml";
@@ -75,6 +75,10 @@ impl Team {
         let file = root.join(SETTINGS_FILE);
         let settings = yaml::parse(&read_optional(&file)?.unwrap_or_default(), file.display())?;
         Ok(Team { root, roster, settings, solo: false })
+    }
+
+    pub fn name(&self) -> &str {
+        self.root.file_name().and_then(|name| name.to_str()).unwrap_or("team")
     }
 
     /// The folder of databases and logs, made private on first use.

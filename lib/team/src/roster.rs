@@ -30,12 +30,20 @@ impl Roster {
         Ok(&self.personas[name.map_or(Ok(self.default), |name| self.position(name))?])
     }
 
+    pub fn named(&self, name: &str) -> Option<&Persona> {
+        self.find(name).map(|index| &self.personas[index])
+    }
+
     /// Names beat aliases, and the later of two aliases wins, as in tigerharness.
-    fn position(&self, name: &str) -> Result<usize> {
+    fn find(&self, name: &str) -> Option<usize> {
         let wanted = fold(name);
         let aliased = |persona: &Persona| persona.aliases.iter().any(|alias| fold(alias) == wanted);
         let named = self.personas.iter().position(|persona| fold(&persona.name) == wanted);
-        named.or_else(|| self.personas.iter().rposition(aliased)).ok_or_else(|| {
+        named.or_else(|| self.personas.iter().rposition(aliased))
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        self.find(name).ok_or_else(|| {
             Error::new("unknown-persona", format!("there is no persona `{name}` on this team"))
                 .suggest(name, self.personas.iter().map(|persona| persona.name.as_str()))
         })

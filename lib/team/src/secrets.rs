@@ -10,15 +10,21 @@ use crate::{SECRETS_FILE, Team, dirs, read_optional, yaml};
 pub struct Secrets(BTreeMap<String, String>);
 
 impl Secrets {
-    pub fn of(team: &Team) -> Result<Secrets> {
+    /// Only what the team's own file says, for a process that serves several teams.
+    pub fn in_file_of(team: &Team) -> Result<Secrets> {
         let file = team.root.join(SECRETS_FILE);
-        let mut values = parse(&read_optional(&file)?.unwrap_or_default()).map_err(|line| {
+        let values = parse(&read_optional(&file)?.unwrap_or_default()).map_err(|line| {
             // The line itself may hold a secret, so it is not quoted.
             let error = yaml::bad("this line is not NAME=value").hint("correct it, or start it with #");
             error.at(format_args!("{}:{line}", file.display()))
         })?;
+        Ok(Secrets(values))
+    }
+
+    pub fn of(team: &Team) -> Result<Secrets> {
+        let Secrets(mut values) = Secrets::in_file_of(team)?;
         for (name, value) in &mut values {
-            if let Ok(inherited) = env::var(name) {
+            if let Some(inherited) = env::var(name).ok().filter(|inherited| !inherited.is_empty()) {
                 *value = inherited;
             }
         }
@@ -29,6 +35,16 @@ impl Secrets {
             }
         }
         Ok(Secrets(values))
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        let is_set = |value: &String| !value.trim().is_empty();
+        self.0
+            .get(name)
+            .cloned()
+            .filter(is_set)
+            .or_else(|| env::var(name).ok().filter(is_set))
+            .map(|value| value.trim().into())
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {

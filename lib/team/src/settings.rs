@@ -17,6 +17,8 @@ pub struct Settings {
     pub land: Land,
     #[serde(deserialize_with = "yaml::or_empty")]
     pub limits: Limits,
+    #[serde(deserialize_with = "yaml::or_empty")]
+    pub notify: Notify,
     /// Whether the team uses Slack, and memory: what `th-init --no-slack --no-memory` records.
     pub slack: bool,
     pub memory: bool,
@@ -28,10 +30,19 @@ impl Default for Settings {
             project: "work".into(),
             land: Land::Branch,
             limits: Limits::default(),
+            notify: Notify::default(),
             slack: true,
             memory: true,
         }
     }
+}
+
+/// Where notices go besides Slack.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub webhook: Option<String>,
+    pub command: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -52,6 +63,9 @@ pub struct Limits {
     /// Unset, it depends on the vendor.
     #[serde(deserialize_with = "some_duration")]
     pub first_output: Option<Duration>,
+    /// How long a heavy thread is quiet before it is compacted.
+    #[serde(deserialize_with = "duration")]
+    pub compact_idle: Duration,
     /// How long running turns may go on after SIGTERM.
     #[serde(deserialize_with = "duration")]
     pub drain: Duration,
@@ -75,6 +89,7 @@ impl Default for Limits {
             turn_time: Duration::from_mins(30),
             silence: Duration::from_mins(10),
             first_output: None,
+            compact_idle: Duration::from_mins(2),
             drain: Duration::from_secs(10),
             task_usd: 20.0,
             day_usd: 100.0,

@@ -45,7 +45,8 @@ pub fn write(writer: &mut Writer, choices: &Choices) -> Result<()> {
     writer.file("CLAUDE.md", "@AGENTS.md\n", SHARED)?;
     writer.file(".claude/settings.json", include_str!("../templates/settings.json"), SHARED)?;
     writer.file(".gitignore", "/.th/\n/configs/.env\n/work/\n", SHARED)?;
-    writer.file(SECRETS_FILE, include_str!("../templates/env"), PRIVATE)?;
+    let slack = if choices.slack { include_str!("../templates/slack.env") } else { "" };
+    writer.file(SECRETS_FILE, &[include_str!("../templates/env"), slack].concat(), PRIVATE)?;
     if is_new {
         writer.file(SETTINGS_FILE, &settings(choices), SHARED)?;
     }

@@ -2,6 +2,7 @@
 
 mod choices;
 mod layout;
+mod manifest;
 mod roster;
 mod writer;
 
@@ -33,7 +34,7 @@ is safe to run again. If it fails, it takes back what it wrote.",
             "th-init --persona scout --vendor codex --access read --yes",
         ],
         run,
-    }],
+    }, manifest::MANIFEST],
 };
 
 fn main() -> ExitCode {

@@ -104,7 +104,11 @@ fn watch(args: &Args, out: &Out) -> Result<Answer> {
         });
     }
     while !out.is_closed() {
-        for event in journal.events_after(seen)? {
+        let events = journal.events_after(seen)?;
+        if events.is_empty() {
+            bell.wait();
+        }
+        for event in events {
             seen = event.seq;
             out.emit(&event);
             let task = (!event.state.is_moving()).then(|| journal.get(&event.task)).transpose()?;
@@ -112,7 +116,6 @@ fn watch(args: &Args, out: &Out) -> Result<Answer> {
                 out.emit(&task);
             }
         }
-        bell.wait();
     }
     Ok(Answer::Yes)
 }

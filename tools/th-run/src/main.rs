@@ -105,7 +105,7 @@ fn ask(args: &Args, out: &Out) -> Result<Answer> {
         thread.as_deref(),
     )?)?;
     let id = format!("ask-{:.8}", uuid::Uuid::new_v4().to_string());
-    let request = Request::Turn(TurnRequest { id, prompt, persona, thread, origin: None });
+    let request = Request::Turn(TurnRequest { id, prompt, persona, thread, ..TurnRequest::default() });
     Ok(Runner::new(team, out, Mode::Requests { attended: false }, None)?.run(|| iter::once((1, Ok(request)))))
 }
 

@@ -97,12 +97,12 @@ impl Claude {
             .unwrap_or(total - self.before.unwrap_or_default());
         self.before = Some(total);
         let mut steps = Vec::from_iter(self.spent(in_turn));
-        if let Some((model, size)) = &self.turn.context
-            && let Some(models) = result["modelUsage"].as_object()
-            && let Some((_, usage)) = models.iter().find(|(name, _)| name.starts_with(model))
-            && let Some(window) = usage["contextWindow"].as_f64().filter(|window| *window > 0.0)
-        {
-            steps.push(Step::Report(Happening::Fullness(*size as f64 / window)));
+        if let Some((model, tokens)) = self.turn.context.take() {
+            let mut models = result["modelUsage"].as_object().into_iter().flatten();
+            let window = models
+                .find(|(name, _)| name.starts_with(&model))
+                .and_then(|(_, usage)| usage["contextWindow"].as_u64());
+            steps.push(Step::Report(Happening::Context { tokens, window }));
         }
         // A failed request has the subtype "success" too.
         let failed = result["is_error"] == true || result["subtype"] != "success";

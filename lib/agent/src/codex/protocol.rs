@@ -143,10 +143,16 @@ impl Codex {
         let more =
             self.totals.insert(thread.into(), total).map_or(usage(&counts["last"]), |before| total - before);
         let is_news = (self.running || !is_ours) && more != Usage::default();
-        let window = counts["modelContextWindow"].as_f64().filter(|window| is_ours && *window > 0.0);
-        let fullness =
-            window.map(|window| Happening::Fullness(count(&counts["last"]["totalTokens"]) as f64 / window));
-        is_news.then_some(Happening::Spent(more)).into_iter().chain(fullness).map(Step::Report).collect()
+        let context = Happening::Context {
+            tokens: count(&counts["last"]["totalTokens"]),
+            window: counts["modelContextWindow"].as_u64(),
+        };
+        is_news
+            .then_some(Happening::Spent(more))
+            .into_iter()
+            .chain(is_ours.then_some(context))
+            .map(Step::Report)
+            .collect()
     }
 
     fn asked(&self, id: &Value, method: &str, params: &Value) -> Step {

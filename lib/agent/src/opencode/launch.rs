@@ -47,7 +47,8 @@ pub fn launch(launch: &Launch, link: &Link) -> Result<Spec> {
     if let Some(fence) = &launch.sandbox.fence {
         let reachable: Vec<PathBuf> =
             fence.writable.iter().chain([&launch.sandbox.area.project]).cloned().collect();
-        let system = SYSTEM_FOLDERS.map(PathBuf::from);
+        let system: Vec<PathBuf> =
+            SYSTEM_FOLDERS.map(PathBuf::from).into_iter().chain([dirs::attachments()?]).collect();
         let allowed = reachable
             .iter()
             .chain(&launch.skills)

@@ -11,6 +11,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use th_proc::Child;
 use ureq::http::{Request, Response};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::TcpConnector;
 
 use crate::text;
 
@@ -27,7 +29,9 @@ pub struct Link {
 
 impl Default for Link {
     fn default() -> Link {
-        let http = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build();
+        // Plain TCP alone, so that th-run carries no TLS.
+        let http = ureq::Agent::with_parts(config, TcpConnector::default(), DefaultResolver::default());
         Link { password: uuid::Uuid::new_v4().to_string(), url: None, http }
     }
 }

@@ -159,7 +159,9 @@ impl Protocol for OpenCode {
                 let info = &about["info"];
                 self.turn.answers.insert(text(&info["id"]).into());
                 self.model = Some(json!({"providerID": info["providerID"], "modelID": info["modelID"]}));
-                None
+                info["tokens"]["total"]
+                    .as_u64()
+                    .map(|tokens| Step::Report(Happening::Context { tokens, window: None }))
             }
             "message.part.updated" => self.part(&about["part"]),
             "session.status" => self.status(&about["status"], is_ours),

@@ -146,7 +146,7 @@ impl Tx<'_> {
     }
 
     pub fn events_after(&self, seq: i64) -> Result<Vec<Event>> {
-        self.0.rows("SELECT record, seq FROM events WHERE seq > ? ORDER BY seq", [seq], event)
+        self.0.rows("SELECT record, seq FROM events WHERE seq > ? ORDER BY seq LIMIT 1000", [seq], event)
     }
 
     pub fn last_event(&self) -> Result<i64> {

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use th_error::{Error, Result};
+use th_journal::Origin;
 use th_proc::Stop;
 
 use super::Message;
-use crate::chat::{Chat, Idle};
+use crate::chat::{Chat, Ended, Idle};
 use crate::{Context, TurnRequest};
 
 const LONGEST_IDLE: Duration = Duration::from_mins(15);
@@ -21,11 +22,14 @@ pub struct Chats {
     waiting: VecDeque<(TurnRequest, Option<Receiver<bool>>)>,
     /// Least recently used first.
     idle: VecDeque<(String, Instant, Idle)>,
+    /// For each heavy thread, when it went quiet and the turn that would compact it.
+    heavy: HashMap<String, (Instant, TurnRequest)>,
     dismissals: Vec<thread::JoinHandle<()>>,
 }
 
 struct Open {
     thread: Option<String>,
+    origin: Option<Origin>,
     is_running: bool,
     stop: Stop,
     permits: Option<Sender<bool>>,
@@ -44,13 +48,23 @@ impl Chats {
             return Err(Error::new("bad-record", format!("the turn `{}` has not ended yet", request.id))
                 .hint("give each turn its own id"));
         }
-        let (permits, answers) = attended.then(unbounded).unzip();
-        self.open.insert(
-            request.id.clone(),
-            Open { thread: request.thread.clone(), is_running: false, stop: Stop::default(), permits },
-        );
-        self.waiting.push_back((request, answers));
+        self.admit(request, attended);
         Ok(())
+    }
+
+    fn admit(&mut self, request: TurnRequest, attended: bool) {
+        let TurnRequest { id, thread, origin, .. } = request.clone();
+        thread.as_ref().map(|key| self.heavy.remove(key));
+        let (permits, answers) = attended.then(unbounded).unzip();
+        self.open.insert(id, Open { thread, origin, is_running: false, stop: Stop::default(), permits });
+        self.waiting.push_back((request, answers));
+    }
+
+    /// Compacts the heavy threads that have been quiet for `pause`, while the vendor's cache is still
+    /// warm and nobody waits.
+    pub fn compact_quiet(&mut self, pause: Duration) {
+        let due: Vec<_> = self.heavy.extract_if(|_, (since, _)| since.elapsed() >= pause).collect();
+        due.into_iter().for_each(|(_, (_, request))| self.admit(request, false));
     }
 
     /// Starts each turn whose thread is free, while there is room.
@@ -73,23 +87,37 @@ impl Chats {
             let mut idle = kept.and_then(|index| self.idle.remove(index)).map(|(_, _, idle)| idle);
             let (context, sender, stop) = (context.clone(), sender.clone(), open.stop.clone());
             thread::spawn(move || {
-                let succeeded =
+                let ended =
                     Chat { context: &context, request: &request, stop: &stop, permits: answers.as_ref() }
                         .run(&mut idle);
-                sender.send(Message::ChatEnded { id: request.id, succeeded, idle: idle.map(Box::new) }).ok()
+                sender.send(Message::ChatEnded { id: request.id, ended, idle: idle.map(Box::new) }).ok()
             });
         }
-        while self.idle.front().is_some_and(|(_, since, _)| since.elapsed() > LONGEST_IDLE) {
+        while self.idle.len() > context.team.settings.limits.idle_agents
+            || self.idle.front().is_some_and(|(_, since, _)| since.elapsed() > LONGEST_IDLE)
+        {
             self.dismiss_oldest();
         }
     }
 
-    pub fn ended(&mut self, id: &str, idle: Option<Idle>, most_idle: usize) {
-        let thread = self.open.remove(id).and_then(|open| open.thread);
-        self.idle.extend(thread.zip(idle).map(|(key, idle)| (key, Instant::now(), idle)));
-        while self.idle.len() > most_idle {
-            self.dismiss_oldest();
+    pub fn ended(&mut self, id: &str, ended: &Ended, idle: Option<Idle>) {
+        let Some(Open { thread: Some(key), origin, .. }) = self.open.remove(id) else { return };
+        let next = self.waiting.iter().position(|(request, _)| request.thread.as_ref() == Some(&key));
+        if let Some(next) = next.filter(|_| idle.is_some()).and_then(|index| self.waiting.remove(index)) {
+            // Its process is there now, and might not be after a wait behind other threads.
+            self.waiting.push_front(next);
+        } else if ended.is_heavy && next.is_none() {
+            let id = format!("compact-{:.8}", uuid::Uuid::new_v4().to_string());
+            let request = TurnRequest {
+                id,
+                thread: Some(key.clone()),
+                origin,
+                only_compact: true,
+                ..TurnRequest::default()
+            };
+            self.heavy.insert(key.clone(), (Instant::now(), request));
         }
+        self.idle.extend(idle.map(|idle| (key, Instant::now(), idle)));
     }
 
     /// A turn that has just ended is no longer here, which is not the sender's mistake.

@@ -22,7 +22,7 @@ use th_error::{Cannot, Error, Result};
 use th_journal::{Journal, Task};
 use th_team::Team;
 
-use crate::chat::{self, Idle};
+use crate::chat::{self, Ended, Idle};
 use crate::queue::Queue;
 use crate::{Context, Request};
 
@@ -40,7 +40,7 @@ enum Message {
     JournalChanged,
     Signal,
     TaskEnded { lease: String, result: Box<Result<Task>> },
-    ChatEnded { id: String, succeeded: bool, idle: Option<Box<Idle>> },
+    ChatEnded { id: String, ended: Ended, idle: Option<Box<Idle>> },
 }
 
 pub struct Runner {
@@ -148,9 +148,9 @@ impl Runner {
                     }
                 }
             }
-            Message::ChatEnded { id, succeeded, idle } => {
-                self.chats.ended(&id, idle.map(|idle| *idle), self.context.team.settings.limits.idle_agents);
-                self.conclude(succeeded.into());
+            Message::ChatEnded { id, ended, idle } => {
+                self.chats.ended(&id, &ended, idle.map(|idle| *idle));
+                self.conclude(ended.succeeded.into());
             }
         }
     }
@@ -200,8 +200,13 @@ impl Runner {
                 false
             }) || !until_idle;
             self.keep_house();
-        } else if !self.tasks.is_empty() || !self.chats.is_empty() {
-            self.keep_house();
+        } else {
+            if self.input_is_open {
+                self.chats.compact_quiet(self.context.team.settings.limits.compact_idle);
+            }
+            if !self.tasks.is_empty() || !self.chats.is_empty() {
+                self.keep_house();
+            }
         }
         self.tasks.start(self.jobs(), &self.context, &self.sender);
         self.chats.start(&self.context, &self.sender);
@@ -217,6 +222,10 @@ impl Runner {
             match found.task {
                 Some(task) => self.tasks.hold(task, &self.context),
                 None => {
+                    // An account's pause is announced by the turn that met it. The day's has no such turn.
+                    let day = found.held_by.iter().filter(|pause| pause.account.is_none());
+                    day.filter(|pause| self.warned.insert(pause.until.to_string()))
+                        .for_each(|pause| self.context.out.emit(pause));
                     let gives_up = self.mode == Mode::Drive { until_idle: true } && self.tasks.is_empty();
                     if let Some(pause) = found.held_by.as_ref().filter(|_| gives_up && !found.resumes_soon())
                     {
@@ -262,7 +271,7 @@ impl Runner {
         let Context { team, journal, .. } = self.context.clone();
         let chores = move || {
             th_proc::logs::prune(&team.logs_dir()?);
-            chat::prune_folders()?;
+            th_proc::logs::prune_folders(&chat::folders()?);
             th_work::retire_leftovers(&team, &journal, th_cli::warn)
         };
         self.housekeeping =

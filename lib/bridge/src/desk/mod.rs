@@ -1,0 +1,236 @@
+//! The desk: the one thread of a team that decides what happens to each message.
+
+mod permits;
+mod routing;
+mod turns;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+pub use permits::Click;
+use serde_json::Value;
+use th_error::{Error, Result};
+use th_outbox::{Notice, Target, reports};
+use th_proc::Stop;
+use th_slack::{Message, Ts};
+
+use crate::Shared;
+use crate::agents::Link;
+use crate::inbox::Entry;
+use crate::progress::{self, Show};
+use crate::prompt::Prepared;
+
+pub enum Note {
+    Heard(Box<Entry>),
+    Prepared(Key, Prepared),
+    Click(Click),
+    CatchingUp,
+    CaughtUp,
+    Linked(Link),
+    /// With how the child ended.
+    Unlinked(String),
+    Event(Value),
+    JournalChanged,
+    Stop(Result<()>),
+}
+
+/// A message's time and channel, so that the oldest sorts first.
+pub type Key = (Ts, String);
+
+/// A message that has not been answered yet.
+struct Open {
+    entry: Entry,
+    persona: String,
+    /// It is a `task:` command, whose brief is being prepared.
+    is_task: bool,
+    stage: Stage,
+}
+
+enum Stage {
+    New,
+    Preparing,
+    Ready {
+        prompt: String,
+    },
+    Sent(Box<turns::Turn>),
+    /// Its answer, on its way into the outbox.
+    Answered(String),
+}
+
+pub struct Desk {
+    shared: Arc<Shared>,
+    open: BTreeMap<Key, Open>,
+    link: Option<Link>,
+    shows: Sender<Show>,
+    /// New messages wait until then for older ones that history may bring.
+    hold_until: Instant,
+    /// The journal's last event that has been reported.
+    reported: i64,
+    is_stopping: bool,
+}
+
+/// Catching up is quick unless Slack limits it, and then order matters less than an answer.
+const LONGEST_HOLD: Duration = Duration::from_secs(3);
+
+impl Desk {
+    pub fn new(shared: &Arc<Shared>) -> Result<Desk> {
+        let (shows, queued) = unbounded();
+        shared.spawn(move |shared| progress::run(shared, &queued));
+        let bell = shared.journal.bell();
+        shared.spawn(move |shared| {
+            while shared.desk.send(Note::JournalChanged).is_ok() {
+                bell.wait();
+            }
+        });
+        let reported = shared.inbox.value("reported")?.map_or_else(|| shared.journal.last_event(), Ok)?;
+        shared.inbox.set_value("reported", &reported)?;
+        let hold_until = Instant::now() + LONGEST_HOLD;
+        let mut desk = Desk {
+            shared: shared.clone(),
+            open: BTreeMap::new(),
+            link: None,
+            shows,
+            hold_until,
+            reported,
+            is_stopping: false,
+        };
+        for entry in shared.inbox.unanswered()? {
+            match shared.outbox.standing(&desk.id(&entry.message))? {
+                Some(_) => shared.inbox.update(&entry.message, None)?,
+                None => desk.open(entry),
+            }
+        }
+        Ok(desk)
+    }
+
+    /// The journal's bell wakes it at least once a second, which serves as its clock.
+    pub fn run(mut self, notes: &Receiver<Note>, over: &Stop) -> Result<()> {
+        let (mut result, mut deadline) = (Ok(()), None);
+        while let Ok(first) = notes.recv() {
+            for note in [first].into_iter().chain(notes.try_iter().take(64)) {
+                if let Note::Stop(why) = note {
+                    (result, self.is_stopping) = (result.and(why), true);
+                    let drain = self.shared.team.settings.limits.drain + Duration::from_secs(5);
+                    self.link.take_if(|link| !link.close());
+                    deadline = deadline.or(Some(Instant::now() + drain));
+                } else if let Err(error) = self.take(note) {
+                    self.shared.warn_once(error);
+                }
+            }
+            // What fails here is still open, and is tried again on the next pass.
+            if let Err(error) = self.advance() {
+                self.shared.warn_once(error);
+            }
+            if deadline.is_some_and(|deadline| self.link.is_none() || Instant::now() > deadline) {
+                break;
+            }
+        }
+        over.request("the bridge is stopping");
+        result
+    }
+
+    fn take(&mut self, note: Note) -> Result<()> {
+        match note {
+            Note::Heard(entry) => self.open(*entry),
+            Note::Prepared(key, prepared) => self.prepared(&key, prepared)?,
+            Note::Click(click) => self.click(click),
+            Note::CatchingUp => self.hold_until = Instant::now() + LONGEST_HOLD,
+            Note::CaughtUp => self.hold_until = Instant::now(),
+            Note::Linked(link) => self.link = Some(link).filter(|_| !self.is_stopping),
+            Note::Unlinked(ending) => self.unlinked(&ending),
+            Note::Event(event) => self.event(&event)?,
+            Note::JournalChanged => self.report_tasks()?,
+            Note::Stop(_) => {}
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, entry: Entry) {
+        let key = (entry.message.ts.clone(), entry.message.channel.clone());
+        self.open.insert(key, Open { entry, persona: String::new(), is_task: false, stage: Stage::New });
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        if !self.is_stopping && Instant::now() >= self.hold_until {
+            for key in self.keys(|open| matches!(open.stage, Stage::New)) {
+                self.route(&key)?;
+            }
+            self.dispatch()?;
+        }
+        self.expire_permits();
+        self.show_progress();
+        for key in self.keys(|open| matches!(open.stage, Stage::Answered(_))) {
+            let Open { entry: Entry { message, .. }, stage: Stage::Answered(text), .. } = &self.open[&key]
+            else {
+                continue;
+            };
+            // The key makes this safe to repeat after a crash between the two writes.
+            self.say(message, Notice::of(text).keyed(self.id(message)))?;
+            self.shared.inbox.update(message, None)?;
+            self.open.remove(&key);
+        }
+        Ok(())
+    }
+
+    fn keys(&self, is_wanted: impl Fn(&Open) -> bool) -> Vec<Key> {
+        self.open.iter().filter(|(_, open)| is_wanted(open)).map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Moves a message on, and takes down whatever its turn had put up. Returns the stage that it left.
+    fn set_stage(&mut self, key: &Key, stage: Stage) -> Option<Stage> {
+        self.take_down(key, "Denied, since the turn has ended.");
+        let open = self.open.get_mut(key)?;
+        let before = std::mem::replace(&mut open.stage, stage);
+        if matches!(&before, Stage::Sent(turn) if turn.shown.is_some()) {
+            let _ = self
+                .shows
+                .send(Show::Finished { channel: key.1.clone(), thread: open.entry.message.thread().clone() });
+        }
+        Some(before)
+    }
+
+    fn answer(&mut self, key: &Key, text: impl Into<String>) {
+        self.set_stage(key, Stage::Answered(text.into()));
+    }
+
+    fn say(&self, to: &Message, notice: Notice) -> Result<()> {
+        self.shared.outbox.add(&notice, &[Target::slack(&to.channel, Some(&to.thread().0))]).map(drop)
+    }
+
+    /// The id of a message's turn, and the key of its answer. Two teams' bots can hear one message.
+    fn id(&self, message: &Message) -> String {
+        format!("slack-{}-{}-{}", self.shared.bot, message.channel, message.ts.0)
+    }
+
+    /// Tells each thread when a task that began there has ended or has a question.
+    fn report_tasks(&mut self) -> Result<()> {
+        let Shared { journal, outbox, inbox, destinations, .. } = &*self.shared;
+        loop {
+            let events = journal.events_after(self.reported)?;
+            let Some(last) = events.last().map(|event| event.seq) else { return Ok(()) };
+            let mut is_worth_storing = false;
+            for event in events.iter().filter(|event| !event.state.is_moving()) {
+                let task = journal.get(&event.task)?;
+                if let Some((origin, notice)) = task.origin.as_ref().zip(reports::task(&task)) {
+                    let thread = Target::slack(&origin.channel, Some(&origin.thread));
+                    outbox.add(
+                        &notice,
+                        &[thread].into_iter().chain(destinations.besides_slack()).collect::<Vec<_>>(),
+                    )?;
+                }
+                is_worth_storing = true;
+            }
+            if is_worth_storing {
+                inbox.set_value("reported", &last)?;
+            }
+            self.reported = last;
+        }
+    }
+}
+
+/// What the sender is told when the journal refuses their command.
+fn explained(error: &Error) -> String {
+    format!("**That did not work:** {error}")
+}

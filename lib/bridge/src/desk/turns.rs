@@ -1,0 +1,171 @@
+//! A message's turn: sending its request, following its events, and showing that it is at work.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use th_error::Result;
+use th_outbox::reports;
+use th_slack::markdown::literal;
+
+use super::permits::Permit;
+use super::routing::origin;
+use super::{Desk, Key, Stage};
+use crate::progress::{self, Show};
+use crate::prompt;
+
+/// A message that takes the child down with it must not do so for ever.
+const MOST_ATTEMPTS: u32 = 5;
+
+pub struct Turn {
+    id: String,
+    prompt: String,
+    line: u64,
+    /// When it became the first of its thread.
+    began: Option<Instant>,
+    tools: u32,
+    hint: String,
+    pub shown: Option<Instant>,
+    pub permit: Option<Permit>,
+    /// Its runner is stopping, and the next one gets it.
+    is_interrupted: bool,
+}
+
+impl Desk {
+    /// Sends each ready message that has no unsent one before it in its thread.
+    pub(super) fn dispatch(&mut self) -> Result<()> {
+        let mut held_up = HashSet::new();
+        for key in self.keys(|open| matches!(open.stage, Stage::Preparing | Stage::Ready { .. })) {
+            let (id, origin) =
+                (self.id(&self.open[&key].entry.message), origin(&self.open[&key].entry.message));
+            let (Some(link), Some(open)) = (&mut self.link, self.open.get_mut(&key)) else { break };
+            let prompt = match &open.stage {
+                Stage::Ready { prompt } if !held_up.contains(&origin) => prompt.clone(),
+                _ => {
+                    held_up.insert(origin);
+                    continue;
+                }
+            };
+            if open.entry.attempts >= MOST_ATTEMPTS {
+                self.answer(&key, format!("**That turn failed:** it was cut off {MOST_ATTEMPTS} times. The bridge's log says why."));
+                continue;
+            }
+            let mut entry = open.entry.clone();
+            entry.attempts += 1;
+            self.shared.inbox.update(&entry.message, Some(&entry))?;
+            let line = link.send(json!({
+                "type": "turn",
+                "id": id,
+                "team": self.shared.team.root,
+                "persona": open.persona,
+                "thread": format!("slack:{}:{}", origin.channel, origin.thread),
+                "origin": origin,
+                "prompt": if entry.attempts > 1 { format!("{}\n\n{prompt}", prompt::REPEATED) } else { prompt.clone() },
+            }));
+            let turn = Turn {
+                id,
+                prompt,
+                line,
+                began: None,
+                tools: 0,
+                hint: String::new(),
+                shown: None,
+                permit: None,
+                is_interrupted: false,
+            };
+            (open.entry, open.stage) = (entry, Stage::Sent(turn.into()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn event(&mut self, event: &Value) -> Result<()> {
+        let field = |name: &str| event[name].as_str().unwrap_or_default();
+        // Teams that share our standard output do not count the same lines.
+        let by_line = field("type") == "error" && self.link.as_ref().is_some_and(|link| link.is_own());
+        let is_its = |turn: &Turn| turn.id == field("id") || (by_line && event["line"] == turn.line);
+        let Some((key, turn)) = self.turns().find(|(_, turn)| is_its(turn)) else { return Ok(()) };
+        let key = key.clone();
+        match field("type") {
+            "tool" => {
+                (turn.tools, turn.hint) = (turn.tools + 1, progress::hint(field("name"), field("detail")))
+            }
+            "permit.asked" => self.ask_permit(&key, field("tool"), field("detail"))?,
+            "turn.failed" if event["interrupted"] == true => turn.is_interrupted = true,
+            "turn.done" if self.shared.team.roster.all().len() > 1 => {
+                self.answer(
+                    &key,
+                    format!("**{}**\n\n{}", literal(&self.open[&key].persona), reports::turn_end(event)),
+                );
+            }
+            "turn.done" | "turn.failed" => self.answer(&key, reports::turn_end(event)),
+            "error" => self.answer(&key, format!("**That turn failed:** {}", field("message"))),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What the child had not finished goes to its successor.
+    pub(super) fn unlinked(&mut self, ending: &str) {
+        self.link = None;
+        if !self.is_stopping {
+            self.shared.warn(format_args!("the child ended ({ending}), and will be started again"));
+        }
+        let unfinished: Vec<(Key, String)> =
+            self.turns().map(|(key, turn)| (key.clone(), turn.prompt.clone())).collect();
+        for (key, prompt) in unfinished {
+            self.set_stage(&key, Stage::Ready { prompt });
+        }
+    }
+
+    /// Drops a message unanswered, for good, and stops its turn.
+    pub(super) fn cancel(&mut self, key: &Key) -> Result<()> {
+        self.shared.inbox.update(&self.open[key].entry.message, None)?;
+        if let (Some(Stage::Sent(turn)), Some(link)) = (self.set_stage(key, Stage::New), &mut self.link) {
+            link.send(json!({"type": "cancel", "id": turn.id}));
+        }
+        self.open.remove(key);
+        Ok(())
+    }
+
+    pub(super) fn show_progress(&mut self) {
+        let mut threads = HashSet::new();
+        for open in self.open.values_mut() {
+            let (message, Stage::Sent(turn)) = (&open.entry.message, &mut open.stage) else { continue };
+            if turn.is_interrupted || !threads.insert((&message.channel, message.thread())) {
+                continue;
+            }
+            let elapsed = turn.began.get_or_insert_with(Instant::now).elapsed();
+            if turn
+                .shown
+                .map_or(elapsed >= progress::STATUS_AFTER, |shown| shown.elapsed() >= progress::EVERY)
+            {
+                turn.shown = Some(Instant::now());
+                let time = th_team::yaml::spell(std::time::Duration::from_secs(elapsed.as_secs()));
+                let text = match turn.tools {
+                    _ if turn.permit.is_some() => format!("{time}, waiting for your decision"),
+                    0 => time,
+                    tools => format!("{time}, step {tools}: {}", turn.hint),
+                };
+                let (channel, thread) = (message.channel.clone(), message.thread().clone());
+                let _ = self.shows.send(Show::Working {
+                    channel,
+                    thread,
+                    text,
+                    as_message: elapsed >= progress::MESSAGE_AFTER,
+                });
+            }
+        }
+    }
+
+    pub(super) fn turns(&mut self) -> impl Iterator<Item = (&Key, &mut Turn)> {
+        self.open.iter_mut().filter_map(|(key, open)| {
+            if let Stage::Sent(turn) = &mut open.stage { Some((key, &mut **turn)) } else { None }
+        })
+    }
+}
+
+impl Turn {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+}

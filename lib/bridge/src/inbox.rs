@@ -1,0 +1,140 @@
+//! The messages that have been heard, kept on disk until they are answered.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use th_db::{Database, json, parsed};
+use th_error::Result;
+use th_slack::{Message, Ts};
+use th_team::Team;
+
+/// How long a message is remembered, so that a repeat of it is not answered again.
+const MEMORY: Duration = Duration::from_hours(24 * 30);
+
+pub struct Inbox {
+    database: Database,
+    /// Nothing from before this is answered.
+    pub first_start: Ts,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub message: Message,
+    /// How often it has been sent to an agent.
+    pub attempts: u32,
+    /// The task that it answers, and when that task asked. Written before the answer is given, so that
+    /// after a crash the message is not taken for chat.
+    pub answers: Option<(String, String)>,
+}
+
+/// What a thread has settled on.
+#[derive(Default)]
+pub struct Thread {
+    pub persona: Option<String>,
+    pub first_turn: Option<Ts>,
+}
+
+impl Inbox {
+    pub fn open(team: &Team) -> Result<Inbox> {
+        let database = Database::open(&team.state_dir()?.join("inbox.db"), &[include_str!("v1.sql")])?;
+        let mut inbox = Inbox { database, first_start: Ts::ago(Duration::ZERO) };
+        match inbox.value("first_start")? {
+            Some(first_start) => inbox.first_start = first_start,
+            None => inbox.set_value("first_start", &inbox.first_start)?,
+        }
+        Ok(inbox)
+    }
+
+    /// Stores a message that is new, and either `is_addressed` to the bot or in one of its threads.
+    pub fn admit(&self, message: Message, is_addressed: bool) -> Result<Option<Entry>> {
+        let entry = Entry { message, attempts: 0, answers: None };
+        let (channel, ts, thread) = (&entry.message.channel, &entry.message.ts.0, &entry.message.thread().0);
+        let is_new = self.database.write(|tx| {
+            let is_known = || Ok(!tx.rows("SELECT 1 FROM threads WHERE channel = ? AND ts = ?", [channel, thread], |_| Ok(()))?.is_empty());
+            if !(is_addressed || is_known()?) || tx.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?)", [channel, ts, &json(&entry)])? == 0 {
+                return Ok(false);
+            }
+            let follow = "INSERT INTO threads (channel, ts, active) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET active = max(active, ?3)";
+            tx.execute(follow, [channel, thread, ts]).map(|_| true)
+        })?;
+        Ok(is_new.then_some(entry))
+    }
+
+    /// Whether a message that comes late, by a retry, an edit or from history, is still to be answered.
+    pub fn is_recent(&self, ts: &Ts) -> Result<bool> {
+        Ok(*ts > self.first_start && *ts > self.heard_until()?.earlier_by(MEMORY))
+    }
+
+    pub fn unanswered(&self) -> Result<Vec<Entry>> {
+        self.database.read(|tx| {
+            tx.rows("SELECT entry FROM messages WHERE entry IS NOT NULL ORDER BY ts", [], |row| {
+                parsed(row, 0)
+            })
+        })
+    }
+
+    /// With `None`, the message has been answered.
+    pub fn update(&self, message: &Message, entry: Option<&Entry>) -> Result<()> {
+        let values = (entry.map(json), &message.channel, &message.ts.0);
+        self.database
+            .write(|tx| tx.execute("UPDATE messages SET entry = ? WHERE channel = ? AND ts = ?", values))
+            .map(drop)
+    }
+
+    pub fn thread_of(&self, message: &Message) -> Result<Thread> {
+        let query = "SELECT persona, first_turn FROM threads WHERE channel = ? AND ts = ?";
+        let read = |row: &th_db::Row| {
+            Ok(Thread { persona: row.get(0)?, first_turn: row.get::<_, Option<String>>(1)?.map(Ts) })
+        };
+        Ok(self
+            .database
+            .read(|tx| tx.rows(query, [&message.channel, &message.thread().0], read))?
+            .pop()
+            .unwrap_or_default())
+    }
+
+    pub fn set_thread_of(&self, message: &Message, thread: &Thread) -> Result<()> {
+        let values = (
+            &thread.persona,
+            thread.first_turn.as_ref().map(|ts| &ts.0),
+            &message.channel,
+            &message.thread().0,
+        );
+        self.database
+            .write(|tx| {
+                tx.execute(
+                    "UPDATE threads SET persona = ?, first_turn = ? WHERE channel = ? AND ts = ?",
+                    values,
+                )
+            })
+            .map(drop)
+    }
+
+    /// The channel's most lately active threads that began before `before`.
+    pub fn older_threads(&self, channel: &str, before: &Ts) -> Result<Vec<Ts>> {
+        let query = "SELECT ts FROM threads WHERE channel = ? AND ts < ? AND active > ? ORDER BY active DESC LIMIT 50";
+        let lately = self.heard_until()?.earlier_by(MEMORY);
+        self.database.read(|tx| tx.rows(query, [channel, &before.0, &lately.0], |row| row.get(0).map(Ts)))
+    }
+
+    /// The time up to which history has been read.
+    pub fn heard_until(&self) -> Result<Ts> {
+        Ok(self.value("heard_until")?.unwrap_or(self.first_start.clone()))
+    }
+
+    pub fn set_heard_until(&self, time: &Ts) -> Result<()> {
+        self.database.write(|tx| {
+            tx.execute("DELETE FROM messages WHERE ts < ? AND entry IS NULL", [&time.earlier_by(MEMORY).0])?;
+            tx.set_fact("bridge", "heard_until", time)
+        })
+    }
+
+    pub fn value<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.database.read(|tx| tx.fact("bridge", name))
+    }
+
+    pub fn set_value(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.database.write(|tx| tx.set_fact("bridge", name, value))
+    }
+}

@@ -1,0 +1,118 @@
+//! Keeps a socket open, and stores what is meant for the bot before acknowledging it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Sender, bounded};
+use serde::Serialize;
+use serde_json::Value;
+use th_cli::{Out, Page, Record, Tone};
+use th_error::Result;
+use th_proc::Stop;
+use th_slack::{Client, Frame, Message, Socket, Ts};
+
+use crate::desk::{Click, Note};
+use crate::{Shared, back_off, catch_up, persist};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "connected")]
+struct Connected<'a> {
+    team: &'a str,
+}
+
+impl Record for Connected<'_> {
+    fn show(&self, page: &mut Page) {
+        page.line(Tone::Good, format_args!("{} is connected to Slack", self.team));
+    }
+}
+
+/// Returns only on `over`, or when Slack refuses the app's token.
+pub fn run(shared: &Arc<Shared>, app: &Client, out: Option<Out>, over: &Stop) -> Result<()> {
+    let (connected, connections) = bounded(1);
+    let catching_up = over.clone();
+    shared.spawn(move |shared| catch_up::run(shared, &connections, &catching_up));
+    let (mut is_first, mut short_lives) = (true, 0);
+    while let Some(socket) = persist(|| Socket::open(app), over, |why| shared.warn(why))? {
+        let opened = Instant::now();
+        shared.tell(Note::CatchingUp);
+        let _ = connected.try_send(());
+        out.iter().for_each(|out| out.emit(&Connected { team: shared.team.name() }));
+        // The old connection is read until it ends, beside the new one, so a refresh leaves no gap.
+        let (replace, needs_replacing) = bounded(1);
+        let (is_alone, over_too) = (std::mem::take(&mut is_first), over.clone());
+        shared.spawn(move |shared| read(shared, socket, is_alone, &replace, &over_too));
+        let _ = needs_replacing.recv();
+        short_lives = if opened.elapsed() < Duration::from_secs(1) { short_lives + 1 } else { 0 };
+        if over.wait(if short_lives > 1 { back_off(short_lives - 2) } else { Duration::ZERO }) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn read(shared: &Shared, mut socket: Socket, should_be_alone: bool, replace: &Sender<()>, over: &Stop) {
+    let mut is_expected = false;
+    let mut serve = || -> Result<(), String> {
+        while over.reason().is_none() {
+            match socket.read()? {
+                Frame::Hello { connections: 2.. } if should_be_alone => {
+                    shared.warn("another program is connected as this Slack app, and takes a share of its events; stop it, or give it an app of its own");
+                }
+                Frame::Envelope { id, payload, is_retry } => match hear(shared, payload, is_retry) {
+                    Ok(()) => socket.acknowledge(&id)?,
+                    // Slack sends it again, and failing that it is in history.
+                    Err(error) => shared.warn_once(error),
+                },
+                Frame::Disconnect { reason } => {
+                    if reason == "link_disabled" {
+                        shared.warn_once("Socket Mode was switched off; switch it on in the app's settings");
+                    }
+                    is_expected = true;
+                    let _ = replace.try_send(());
+                }
+                Frame::Hello { .. } | Frame::Pulse => {}
+            }
+        }
+        Ok(())
+    };
+    if let Some(why) = serve().err().filter(|_| !is_expected) {
+        shared.warn(format_args!("reconnecting, since the socket is over: {why}"));
+    }
+}
+
+fn hear(shared: &Shared, mut payload: Value, is_retry: bool) -> Result<()> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    if payload["type"] == "block_actions" && shared.allows(&text(&payload["user"]["id"])) {
+        let action = &payload["actions"][0];
+        shared.tell(Note::Click(Click {
+            channel: text(&payload["channel"]["id"]),
+            message: Ts(text(&payload["container"]["message_ts"])),
+            question: text(&action["value"]),
+            allow: action["action_id"] == "allow",
+        }));
+    } else if matches!(payload["event"]["type"].as_str(), Some("message" | "app_mention"))
+        && let Ok(message) = serde_json::from_value::<Message>(payload["event"].take())
+    {
+        let is_late = is_retry || message.edited.is_some();
+        offer(shared, message, is_late)?;
+    }
+    Ok(())
+}
+
+/// The one door into the inbox, for events and history alike.
+pub fn offer(shared: &Shared, message: Message, is_late: bool) -> Result<()> {
+    if !(message.is_a_persons() && shared.allows(&message.user))
+        || message.ts.0.is_empty()
+        || (is_late && !shared.inbox.is_recent(&message.ts)?)
+    {
+        return Ok(());
+    }
+    let is_addressed = message.is_direct()
+        || message.mentions(&shared.bot)
+        || message.parent_user_id.as_ref() == Some(&shared.bot)
+        || !shared.outbox.questions(&message.channel, message.thread(), &message.ts)?.is_empty();
+    if let Some(entry) = shared.inbox.admit(message, is_addressed)? {
+        shared.tell(Note::Heard(entry.into()));
+    }
+    Ok(())
+}

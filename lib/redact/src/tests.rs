@@ -1,0 +1,99 @@
+use super::*;
+
+/// Joined at run time, so that scanners of this repository find no token in it.
+fn made_up(prefix: &str) -> String {
+    format!("{prefix}{}", "a1B2c3D4e5".repeat(4))
+}
+
+fn assert_redacts(text: &str, expected: &str) {
+    assert_eq!(redact(text), expected);
+    assert_eq!(redact(expected), expected, "redacting twice");
+}
+
+#[test]
+fn tokens_are_known_by_their_shape() {
+    let prefixes = ["sk-ant-api03-", "sk-proj-", "xoxb-12-", "xapp-1-", "ghp_", "github_pat_", "AIza", "hf_"];
+    let others =
+        [format!("AKIA{}", "J7QX".repeat(4)), [made_up("eyJ"), made_up("eyJ"), made_up("")].join(".")];
+    for token in prefixes.map(made_up).into_iter().chain(others) {
+        for frame in ["@", "use @.", "é@é", "\"a\\n@\"", "?k%3D@&x", "my-key-@ ", "(@, @)"] {
+            assert_redacts(&frame.replace('@', &token), &frame.replace('@', MARK));
+        }
+    }
+}
+
+#[test]
+fn secrets_are_known_by_their_place() {
+    let long = made_up("");
+    for (frame, secret) in [
+        ("curl -H 'Authorization: Bearer §' x", "abc.def-123"),
+        ("Authorization: Basic §", "dXNlcjpwYXNz"),
+        ("send bearer § along", &long),
+        ("postgres://app:§@db:5432/shop", "p@ss:word"),
+        ("redis://:§@cache", "hunter"),
+        ("export DB_PASSWORD=§ && run", "swordfish"),
+        ("AWS_SECRET_ACCESS_KEY=§\n", "wJalr/K7MDENG+bPxRfiCY"),
+        ("aws_secret_access_key = §", "wJalr/K7MDENG+bPxRfiCY"),
+        ("password: §", "hunter2"),
+        ("{\"client_secret\": \"§\", \"a\": 1}", "abcd-1234"),
+        ("{\\\"apiKey\\\":\\\"§\\\"}", "abcd1234"),
+        ("password = '§'", "correct horse é"),
+        ("mysql --password § -h db", "hunter2"),
+        ("https://x.test/?access_token=§&b=1", "abcd1234"),
+        ("https://hooks.slack.com/services/T01/B02/§", &long),
+    ] {
+        assert_redacts(&frame.replace('§', secret), &frame.replace('§', MARK));
+    }
+}
+
+#[test]
+fn a_key_block_goes_whole_even_with_an_end_missing() {
+    let edge = |which| format!("-----{which} RSA PRIVATE KEY-----");
+    let (begin, end, line) = (edge("BEGIN"), edge("END"), made_up("MIIE+/"));
+    let headers = "Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A\n";
+    for (text, expected) in [
+        (format!("a\n{begin}\n{line}\nQQ==\n{end}\nb"), "a\n[redacted]\nb"),
+        (format!("\"{begin}\\n{line}\\n{end}\\n\""), "\"[redacted]\\n\""),
+        (format!("a {begin}\n{headers}\n{line}\n{line}\nQQ==\nis the key"), "a [redacted]\nis the key"),
+        (format!("{begin}\r\n  2\t{line}\r\n  3\t{line}"), "[redacted]"),
+        (format!("$ tail key\n{line}\n{line}\nQQ==\n{end}\nb"), "$ tail key\n[redacted]\nb"),
+    ] {
+        assert_redacts(&text, expected);
+    }
+}
+
+#[test]
+fn ordinary_code_and_prose_are_left_alone() {
+    for text in [
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b and 0593b229-faaf-50a1-bef1-dda2b78da4aa",
+        "let token = lexer.next_token(); password = input(\"Password: \")",
+        "fn login(password: &str, token: Option<Token>, secret: SecretString)",
+        "if token == \"abcd12345\" { Token::Ident2 } token = \"identifier\"",
+        "API_KEY=$API_KEY TOKEN=${GH_TOKEN} PASSWORD=<yours> SECRET= make2test",
+        "max_tokens: 40960000, token: 12345678, api_key = settings.api_key",
+        "the sk-learn-compatible-estimator and task-management-system-2024",
+        "The password: it must be long. A bearer of responsibilities. Authorization: required",
+        "https://example.com:8080/a@b ssh://git@host/x postgres://u:${PW}@db",
+        "A key starts with -----BEGIN PRIVATE KEY----- and then some text follows.",
+        "-----BEGIN PUBLIC KEY-----\nMIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8A\n-----END PUBLIC KEY-----",
+        "密码：没有 token=",
+    ] {
+        assert!(matches!(redact(text), Cow::Borrowed(_)), "{text} became {}", redact(text));
+    }
+}
+
+#[test]
+fn no_cut_of_a_text_panics() {
+    let key = "-----BEGIN PRIVATE KEY-----";
+    let text = format!(
+        "é{key}é{} password=\"é\\é a://é:é@é --token é Authorization: é%{}",
+        made_up(""),
+        made_up("sk-")
+    );
+    let cuts: Vec<usize> = text.char_indices().map(|(at, _)| at).collect();
+    for (index, start) in cuts.iter().enumerate() {
+        for end in &cuts[index..] {
+            assert!(redact(&text[*start..*end]).len() <= end - start + 3 * MARK.len());
+        }
+    }
+}

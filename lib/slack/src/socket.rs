@@ -1,0 +1,120 @@
+//! One Socket Mode connection. It never waits for the end of the stream: Slack leaves TCP open after
+//! closing, and a dead link sends nothing at all.
+
+use std::io::ErrorKind;
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tungstenite::protocol::WebSocketConfig;
+use tungstenite::stream::MaybeTlsStream;
+use tungstenite::{Message, WebSocket};
+use ureq::http::Uri;
+
+use crate::{Client, Failure, Outcome};
+
+const PING_AFTER: Duration = Duration::from_secs(5);
+/// Two pings with no answer.
+const DEAD_AFTER: Duration = Duration::from_secs(14);
+
+pub struct Socket {
+    stream: WebSocket<MaybeTlsStream<TcpStream>>,
+    heard: Instant,
+}
+
+pub enum Frame {
+    Hello {
+        connections: u64,
+    },
+    /// To be acknowledged within three seconds.
+    Envelope {
+        id: String,
+        payload: Value,
+        is_retry: bool,
+    },
+    /// Slack will soon close this connection, or is doing so.
+    Disconnect {
+        reason: String,
+    },
+    /// A sign of life and nothing more.
+    Pulse,
+}
+
+impl Socket {
+    /// `app` holds the app-level token.
+    pub fn open(app: &Client) -> Outcome<Socket> {
+        let answer = app.call("apps.connections.open", &[])?;
+        let connect = || -> Result<_, Box<dyn std::error::Error>> {
+            let uri: Uri = answer["url"].as_str().unwrap_or_default().parse()?;
+            let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("ws") { 80 } else { 443 });
+            let mut addresses = (uri.host().unwrap_or_default(), port).to_socket_addrs()?;
+            let tcp = addresses
+                .find_map(|address| TcpStream::connect_timeout(&address, PING_AFTER).ok())
+                .ok_or("no connection")?;
+            tcp.set_nodelay(true)
+                .and(tcp.set_read_timeout(Some(PING_AFTER)))
+                .and(tcp.set_write_timeout(Some(PING_AFTER)))?;
+            let config =
+                WebSocketConfig::default().read_buffer_size(16 << 10).max_message_size(Some(8 << 20));
+            Ok(tungstenite::client_tls_with_config(uri, tcp, Some(config), None)
+                .map_err(|error| error.to_string())?
+                .0)
+        };
+        let stream =
+            connect().map_err(|cause| Failure::Unreachable(format!("the socket did not open: {cause}")))?;
+        Ok(Socket { stream, heard: Instant::now() })
+    }
+
+    /// The next frame, or why the connection is over.
+    pub fn read(&mut self) -> Result<Frame, String> {
+        loop {
+            let frame = match self.stream.read() {
+                Ok(Message::Text(text)) => frame(serde_json::from_str(&text).unwrap_or_default()),
+                Ok(Message::Close(_)) => return Err("Slack closed it".into()),
+                Ok(_) => Frame::Pulse,
+                Err(tungstenite::Error::Io(error))
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+                {
+                    if self.heard.elapsed() >= DEAD_AFTER {
+                        return Err("it fell silent".into());
+                    }
+                    self.send(Message::Ping(Default::default()))?;
+                    continue;
+                }
+                Err(error) => return Err(error.to_string()),
+            };
+            self.heard = Instant::now();
+            return Ok(frame);
+        }
+    }
+
+    pub fn acknowledge(&mut self, envelope: &str) -> Result<(), String> {
+        self.send(Message::text(json!({"envelope_id": envelope}).to_string()))
+    }
+
+    fn send(&mut self, message: Message) -> Result<(), String> {
+        self.stream.send(message).map_err(|error| error.to_string())
+    }
+}
+
+impl Drop for Socket {
+    /// A connection that is only abandoned goes on being sent a share of the events.
+    fn drop(&mut self) {
+        let _ = self.stream.close(None);
+    }
+}
+
+fn frame(mut value: Value) -> Frame {
+    match (value["envelope_id"].as_str().map(String::from), value["type"].as_str()) {
+        (Some(id), _) => Frame::Envelope {
+            id,
+            is_retry: value["retry_attempt"].as_u64() > Some(0),
+            payload: value["payload"].take(),
+        },
+        (_, Some("hello")) => Frame::Hello { connections: value["num_connections"].as_u64().unwrap_or(1) },
+        (_, Some("disconnect")) => {
+            Frame::Disconnect { reason: value["reason"].as_str().unwrap_or_default().into() }
+        }
+        _ => Frame::Pulse,
+    }
+}

@@ -1,0 +1,64 @@
+//! `th-init manifest`: the Slack app that th-bridge and th-notify need.
+
+use serde_json::json;
+use th_cli::{Answer, Args, Out, TEAM, Verb};
+use th_error::Result;
+use th_team::Team;
+
+/// Exactly what is used, and what for.
+const SCOPES: [&str; 11] = [
+    // Hearing mentions, and answering.
+    "app_mentions:read",
+    "chat:write",
+    // Hearing DMs and replies in threads, catching up, and looking for a post whose answer was lost.
+    "im:history",
+    "channels:history",
+    "groups:history",
+    // Finding the conversations to catch up on, and a channel by its name.
+    "im:read",
+    "channels:read",
+    "groups:read",
+    // Opening the operator's DM.
+    "im:write",
+    // Attachments, in and out.
+    "files:read",
+    "files:write",
+];
+
+pub const MANIFEST: Verb = Verb {
+    name: "manifest",
+    operands: "",
+    about: "Print the manifest from which to create the team's Slack app.",
+    flags: &[],
+    examples: &["th-init manifest --text > slack-app.json"],
+    run,
+};
+
+fn run(args: &Args, out: &Out) -> Result<Answer> {
+    let team = Team::find_or_solo(args.path(&TEAM))?;
+    let name: String = if team.solo { "th" } else { team.name() }.chars().take(35).collect();
+    // A bot's handle takes fewer kinds of character than an app's name.
+    let handle: String = name
+        .to_lowercase()
+        .replace(' ', "-")
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c))
+        .collect();
+    let manifest = json!({
+        "display_information": {"name": name, "description": "A team of coding agents, run by th"},
+        "features": {
+            "bot_user": {"display_name": if handle.contains(char::is_alphanumeric) { &handle } else { "th" }},
+            "app_home": {"messages_tab_enabled": true, "messages_tab_read_only_enabled": false},
+        },
+        "oauth_config": {"scopes": {"bot": SCOPES}},
+        "settings": {
+            "socket_mode_enabled": true,
+            "interactivity": {"is_enabled": true},
+            "event_subscriptions": {"bot_events": ["app_mention", "message.im", "message.channels", "message.groups"]},
+        },
+    });
+    out.emit_as([json!({"type": "manifest", "manifest": manifest})], |page| {
+        page.block("", &format!("{manifest:#}"));
+    });
+    Ok(Answer::Yes)
+}
