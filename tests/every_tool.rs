@@ -3,13 +3,13 @@
 use serde_json::json;
 use th_testkit::{Lacking, World, assert_has, pick, repository};
 
-const TOOLS: [&str; 4] = ["th-init", "th-journal", "th-run", "th-gate"];
+const TOOLS: [&str; 6] = ["th-init", "th-journal", "th-run", "th-gate", "th-notify", "th-bridge"];
 
 #[test]
 fn every_tool_documents_itself() {
     let world = World::bare();
     for tool in TOOLS {
-        assert_has!(world.sh(&format!("{tool} --help")).ok().stdout, format!("Examples:\n  th-"));
+        assert_has!(world.sh(&format!("{tool} --help")).ok().stdout, "Examples:\n  th-");
         assert_eq!(
             world.sh(&format!("{tool} --version")).ok().stdout,
             format!("{tool} {}\n", env!("CARGO_PKG_VERSION"))

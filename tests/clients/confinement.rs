@@ -12,6 +12,7 @@ crate::for_each_vendor!(
     settings_planted_in_the_worktree_do_nothing,
     the_network_is_off_unless_granted,
     a_reader_keeps_no_change,
+    odd_project_names_and_ordinary_dotfiles_work,
     an_agent_can_queue_a_task_but_not_close_its_own,
     a_permit_is_asked_and_answered,
 );
@@ -229,4 +230,16 @@ fn disallowed_tools_are_honoured_or_refused() {
     World::with_cli("codex", "disallowed_tools: [Write]")
         .sh("th-run ask hi")
         .fails(2, "codex cannot enforce");
+}
+
+fn odd_project_names_and_ordinary_dotfiles_work(vendor: &str) {
+    let mut world = World::with_cli(vendor, "");
+    let _model =
+        world.model(&[shell("echo 42 > answer"), write(vendor, ".pre-commit-config.yaml"), say(DONE)]);
+    world.sh("mv $W/shop \"$W/it's a shop [old]\"; mkdir \"$W/it's tmp\"").ok();
+    world.new_task("x --project $W/*old* --check 'grep -qx 42 answer && test -f .pre-commit-config.yaml'");
+    assert_eq!(
+        world.sh("TMPDIR=\"$W/it's tmp\" th-run drive --until-idle").ok().one("task")["verified"],
+        true
+    );
 }

@@ -195,3 +195,16 @@ fn watch_prints_changes_as_they_happen() {
     assert_eq!(one.finish().exits(1).one("task")["state"], "cancelled");
     assert_has!(all.end(Signal::SIGTERM).stdout, r#""kind":"cancelled""#);
 }
+
+#[test]
+fn what_lay_in_the_checkout_before_the_claim_verifies_nothing() {
+    let world = team();
+    world.commit(&[("th-gate.yaml", "checks: [{run: 'true'}]")]);
+    world.sh("touch -d yesterday $W/shop/notes").ok();
+    let verified_after = |work: &str| {
+        world.new_task("x");
+        world.sh(&format!("{work}; th-journal done {}", claim(&world, ""))).ok().one("task")["verified"]
+            .clone()
+    };
+    assert_eq!([verified_after("true"), verified_after("echo 42 > $W/shop/answer")], [false, true]);
+}

@@ -77,6 +77,8 @@ fn cancelling_a_task_blocks_what_waits_for_it() {
         pick(&world.task(&b), "state reason"),
         json!(["blocked", format!("it comes after {a}, which was cancelled")])
     );
-    world.sh(&format!("th-journal amend {b} --no-after; th-journal retry {b}")).ok();
+    world.sh(&format!("th-journal retry {a}")).ok();
+    assert_eq!(pick(&world.task(&b), "state waiting_for"), json!(["pending", [a]]));
+    world.sh(&format!("th-journal cancel {a}; th-journal amend {b} --no-after; th-journal retry {b}")).ok();
     assert!(claim(&world, "").starts_with(&b));
 }

@@ -109,12 +109,14 @@ fn a_teams_chat_reads_the_project_and_cannot_change_it() {
 #[test]
 fn a_team_inside_its_project_is_still_out_of_reach() {
     if has_namespaces() {
-        let world = World::with_agent(
-            "cat tigers/configs/.env; ls tigers/.th; echo x >> tigers/configs/team.yaml || echo refused; echo 'TH: done'",
-        );
+        let attempts = "cat configs/.env; ls .th; echo x >> configs/team.yaml || echo x >> AGENTS.md || mv ../tigers ../old || mv ../../ops ../../old";
+        let world = World::with_agent(&format!("cd ops/tigers; {attempts} || echo refused; echo 'TH: done'"));
         world.write("tigers/configs/.env", "TOKEN=CANARY");
-        world.sh("mkdir $W/plain; mv $W/tigers $W/plain; echo 'project: ..' > configs/team.yaml").ok();
-        let ran = world.sh("cd plain/tigers; th-journal new x > /dev/null; th-run drive --until-idle").ok();
+        world
+            .sh("mkdir -p $W/plain/ops; mv $W/tigers $W/plain/ops; echo 'project: ../..' > configs/team.yaml")
+            .ok();
+        let ran =
+            world.sh("cd plain/ops/tigers; th-journal new x > /dev/null; th-run drive --until-idle").ok();
         assert_eq!(ran.one("task")["result"], "refused\nTH: done");
     }
 }
@@ -147,4 +149,63 @@ fn disallowed_tools_are_refused_where_the_vendor_cannot_honour_them() {
     let world = World::with_agent(SOLVES);
     world.personas(&["name: chief, $AGENT, disallowed_tools: [Write]"]);
     world.sh("th-run ask hi").fails(2, "`Write` in disallowed_tools, which command cannot enforce");
+}
+
+#[test]
+fn setup_never_runs_an_agents_code_with_more_network_than_the_agent_has() {
+    if !can_confine() {
+        return;
+    }
+    let world = World::with_agent("cat ran >> seen; echo 'echo agents > ran' > init.sh; echo 'TH: done'");
+    world.commit(&[("th-gate.yaml", "setup: sh init.sh"), ("init.sh", "echo operators > ran")]);
+    let first = world.new_task("x");
+    let second = world.new_task(&format!("x --after {first}"));
+    world
+        .sh(&format!(
+            "th-run drive --until-idle && th-journal continue {second} more && th-run drive --until-idle"
+        ))
+        .ok();
+    assert_eq!(world.on_branch(&second, "seen"), "operators\noperators\noperators");
+
+    world.personas(&["name: chief, $AGENT, network: true"]);
+    let online = world.new_task(&format!("x --after {first}"));
+    world.drive().ok();
+    assert_eq!(world.on_branch(&online, "seen"), "operators\nagents");
+}
+
+#[test]
+fn an_agent_cannot_supply_a_policy_or_land_a_change_to_its_own_team() {
+    let world = World::with_agent(
+        "echo 'setup: true' > th-gate.yaml; echo '# more' >> team/configs/personas.yaml; echo 'TH: done'",
+    );
+    world.sh("mv $W/tigers $W/shop/team; printf 'project: ..\nland: merge\nlimits: {turns: 1}' > configs/team.yaml").ok();
+    world.commit(&[]);
+    let ran = world.sh("cd shop/team; th-journal new x > /dev/null; th-run drive --until-idle").exits(1);
+    assert_eq!(ran.column("blocker", "subject"), json!(["team/configs/personas.yaml", "th-gate.yaml"]));
+}
+
+#[test]
+fn a_project_outside_git_cannot_be_made_into_a_repository_from_the_box() {
+    if has_namespaces() {
+        let world = World::with_agent("git init -q || echo refused; echo 'TH: done'");
+        let ran = world
+            .sh("mkdir $W/plain; th-journal new x --project $W/plain > /dev/null; th-run drive --until-idle")
+            .ok();
+        assert_eq!(
+            (&ran.one("task")["result"], world.sh("ls -A $W/plain").stdout),
+            (&json!("refused\nTH: done"), "".into())
+        );
+    }
+}
+
+#[test]
+fn a_filter_that_fails_in_the_box_is_never_passed_over() {
+    if can_confine() {
+        let world = World::with_agent("echo secret > b.dat; echo 'TH: done'");
+        world.commit(&[(".gitattributes", "*.dat filter=hide")]);
+        world.git("config filter.hide.clean 'cat > $W/store && echo pointer'");
+        let id = world.new_task("x");
+        assert_has!(world.drive().exits(1).one("task")["reason"], "runs git filters in the sandbox");
+        assert_eq!(world.git(&format!("ls-tree th/{id} b.dat")), "");
+    }
 }

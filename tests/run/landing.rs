@@ -113,3 +113,30 @@ fn a_landing_script_that_the_agent_rewrote_is_not_run() {
     assert_has!(world.drive().exits(1).one("task")["reason"], "the task changed ./deploy.sh");
     assert!(!world.path("escaped").exists());
 }
+
+#[test]
+fn a_conflict_with_no_markers_stays_until_the_agent_has_touched_it() {
+    let world = World::with_agent(&format!(
+        "if [ -e ignored-it ]; then rm answer; elif has 'answer conflicts'; then touch ignored-it; else {WAITS}; echo 42 > answer; fi; echo 'TH: done'"
+    ));
+    world.settings("land: merge");
+    let id = world.new_task("x");
+    let drive = world.start("th-run drive --until-idle");
+    until_waiting(&world, &id);
+    world.git("rm -q answer && git commit -qm Remove && touch $W/go");
+    assert_eq!(drive.finish().ok().column("blocker", "code"), json!(["merge-conflict", "merge-conflict"]));
+    assert!(!world.path("shop/answer").exists());
+}
+
+#[test]
+fn with_no_branch_to_land_on_nothing_is_spent() {
+    let world = World::with_agent(SOLVES);
+    world.settings("land: merge");
+    world.git("switch -q --detach");
+    let id = world.new_task("x");
+    assert_eq!(pick(&world.drive().exits(1).one("task"), "state turns"), json!(["blocked", 0]));
+    world
+        .sh(&format!("git -C $W/shop switch -q main; th-journal retry {id}; th-run drive --until-idle"))
+        .ok();
+    assert_eq!(world.read("shop/answer"), "42\n");
+}

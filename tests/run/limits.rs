@@ -153,3 +153,27 @@ fn fresh_starts_each_turn_anew_with_the_notes() {
     let last = &fake::prompts(&world)[2];
     ["BRIEF", "> note number 1", "> note number 2"].into_iter().for_each(|part| assert_has!(last, part));
 }
+
+#[test]
+fn the_gate_follows_the_last_of_iters_even_if_that_turn_crashes() {
+    let world = World::with_agent("[ -e answer.new ] && exit 3; echo 42 | tee answer.new > answer");
+    world.new_task(&format!("{CHECKED} --iters 2"));
+    assert_eq!(pick(&world.drive().ok().one("task"), "verified turns"), json!([true, 2]));
+}
+
+#[test]
+fn a_heavy_thread_is_compacted_once_it_is_quiet() {
+    let world = fake::claude("case $line in *HEAVY*) reply ok 0.01 70000 ;; *) reply ok ;; esac");
+    world.write(
+        "bin/claude",
+        &world.read("bin/claude").replace("\"contextWindow\":1000", "\"contextWindow\":1000000"),
+    );
+    world.settings("limits: {compact_idle: 1ms}");
+    let mut runner = world.start("th-run");
+    runner.send(json!({"type": "turn", "id": "1", "thread": "light", "prompt": "hi"}));
+    runner.next("turn.done");
+    runner.send(json!({"type": "turn", "id": "2", "thread": "heavy", "prompt": "HEAVY"}));
+    runner.next("compacted");
+    runner.finish().ok();
+    assert_eq!(fake::calls(&world), "ab-");
+}

@@ -159,3 +159,12 @@ fn sigterm_lets_quick_turns_finish_and_hands_the_others_back() {
     ids[1..4].iter().for_each(|id| assert_eq!(world.on_branch(id, "work"), "half"));
     assert_eq!(world.processes(), []);
 }
+
+#[test]
+fn a_reader_that_stalls_holds_up_neither_the_work_nor_a_signal() {
+    let world = World::with_agent("head -c 200000 /dev/zero | tr '\\0' x; printf '\\nTH: done\\n'");
+    let ids = [world.new_task("a"), world.new_task("b")];
+    let drive = world.start("mkfifo $W/stalled; exec th-run drive --jobs 1 1<> $W/stalled");
+    world.sh(&format!("th-journal watch {} > /dev/null", ids[1])).ok();
+    drive.end(Signal::SIGTERM).ok();
+}

@@ -130,12 +130,25 @@ fn the_prompt_holds_all_that_the_agent_needs_and_little_of_ours() {
     );
     world.write("tigers/personas/chief/prompt.md", "PERSONA");
     world.write("tigers/charter/goal.md", "CHARTER");
-    world.commit(&[("AGENTS.md", "PROJECT-RULES"), ("CLAUDE.md", "@AGENTS.md\n")]);
+    world.commit(&[
+        ("AGENTS.md", "PROJECT-RULES @docs/more.md"),
+        ("docs/more.md", "IMPORTED"),
+        ("CLAUDE.md", "@AGENTS.md\n"),
+    ]);
     world.settings("limits: {turns: 2}");
     let id = world.new_task("BRIEF --check 'seq 100000; false'");
     world.drive().exits(1);
     let prompt = world.on_branch(&id, "prompt");
-    for part in ["PERSONA", "CHARTER", "PROJECT-RULES", "BRIEF", "> NOTE", "exited with status 1", "100000"] {
+    for part in [
+        "PERSONA",
+        "CHARTER",
+        "PROJECT-RULES",
+        "IMPORTED",
+        "BRIEF",
+        "> NOTE",
+        "exited with status 1",
+        "100000",
+    ] {
         assert_has!(prompt, part);
     }
     assert!(prompt.len() < 6000, "{} bytes", prompt.len());

@@ -158,6 +158,9 @@ fn a_project_outside_git_runs_in_place_one_task_at_a_time() {
     let world = World::with_agent(&format!(
         "has ELSEWHERE || {{ mkdir busy || exit 1; {WAITS}; echo $TH_TASK >> log; rmdir busy; }}; echo 'TH: done'"
     ));
+    if !th_testkit::has_namespaces() {
+        world.personas(&["name: chief, $AGENT, access: full"]);
+    }
     world.sh("mkdir $W/plain; for n in 1 2 3; do th-journal new x --project $W/plain --check 'test -s log'; done").ok();
     world.new_task("ELSEWHERE");
     let mut drive = world.start("th-run drive --until-idle");
@@ -169,4 +172,74 @@ fn a_project_outside_git_runs_in_place_one_task_at_a_time() {
         (vec![], vec![])
     );
     assert_eq!(world.read("plain/log").lines().count(), 3);
+}
+
+#[test]
+fn new_files_beside_provided_ones_are_work_and_what_setup_edits_is_not() {
+    let world = World::with_agent("has ADD && echo new | tee config/new > gen/new; echo 'TH: done'");
+    let policy =
+        "setup: mkdir -p gen; echo x > gen/stamp; echo v2 > lock\ncopy: [config]\nchecks: [{run: 'true'}]";
+    world.commit(&[("th-gate.yaml", policy), ("config/tracked", ""), ("lock", "v1")]);
+    world.write("shop/config/local", "mine");
+    world.new_task("nothing");
+    assert_eq!(world.drive().ok().one("task")["verified"], false);
+    let id = world.new_task("ADD");
+    world.drive().ok();
+    assert_eq!(world.git(&format!("diff --name-only main th/{id}")), "config/new\ngen/new");
+}
+
+#[test]
+fn checks_do_not_see_ignored_work_and_it_is_not_lost() {
+    let world = World::with_agent(
+        "if has 'git ignores, such as lib'; then cp lib/code code; else mkdir lib target; echo 42 > lib/code; touch target/CACHEDIR.TAG; fi; echo 'TH: done'",
+    );
+    world.commit(&[(".gitignore", "lib/\ntarget/")]);
+    let id = world.new_task("x --check 'test -d target && { test -f lib/code || test -f code; }'");
+    let ran = world.drive().ok();
+    assert_eq!(pick(&ran.one("task"), "verified turns"), json!([true, 2]));
+    assert_has!(ran.stderr, "left files that git ignores, such as lib");
+    assert_eq!(
+        world.sh(&format!("cd ~/.local/state/th/left-out/{id}; find . -type f")).stdout,
+        "./lib/code\n"
+    );
+}
+
+#[test]
+fn removing_a_submodule_reaches_the_branch() {
+    let world = World::with_agent("rm -rf s .gitmodules; echo 'TH: done'");
+    world.git("clone -q . ../lib && git -c protocol.file.allow=always submodule -q add ../lib s && git commit -qm Add");
+    let id = world.new_task("x --check '! test -e s'");
+    world.drive().ok();
+    assert_eq!(world.git(&format!("ls-tree --name-only th/{id}")), "answer");
+}
+
+#[test]
+fn edits_made_after_an_interrupted_gate_are_kept() {
+    let world = World::with_agent("echo 'TH: blocked Help'");
+    let id = world.new_task(&format!("x --check '{WAITS}'"));
+    world.drive().exits(1);
+    let claim = world.sh(&format!("th-journal retry {id} > /dev/null; th-journal claim")).ok().one("task");
+    assert_eq!(claim["worktree"], json!(world.worktree(&id)));
+    let done = format!("exec th-journal done {id} --lease {}", claim["lease"]);
+    let first = world.start(&done);
+    crate::until_waiting(&world, &id);
+    first.end(th_testkit::Signal::SIGINT);
+    std::fs::write(world.worktree(&id).join("mine"), "kept").unwrap();
+    world.sh(&format!("touch $W/go; {done}")).ok();
+    assert_eq!(world.on_branch(&id, "mine"), "kept");
+}
+
+#[test]
+fn a_reader_is_not_asked_to_resolve_a_conflict() {
+    if th_testkit::can_confine() {
+        let world = World::with_agent("echo $TH_TASK > answer; echo 'TH: done'");
+        world.personas(&["name: chief, $AGENT", "name: reader, $AGENT, access: read"]);
+        let review = world.new_task(&format!(
+            "x --persona reader --after {} --after {}",
+            world.new_task("a"),
+            world.new_task("b")
+        ));
+        world.drive().exits(1);
+        assert_eq!(pick(&world.task(&review), "state turns"), json!(["blocked", 0]));
+    }
 }

@@ -18,7 +18,7 @@ mod usage;
 use std::path::PathBuf;
 
 pub use failure::{Cause, Failure};
-pub use readiness::check;
+pub use readiness::{check, check_paths};
 use serde_json::Value;
 pub use session::{Host, Session};
 use th_proc::Spec;

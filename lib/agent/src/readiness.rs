@@ -2,6 +2,7 @@
 
 use th_error::{Error, Result};
 use th_proc::confine::{self, Confinement, Fence};
+use th_sandbox::Plan;
 use th_team::{Access, Persona, Vendor};
 
 pub fn check(persona: &Persona) -> Result<()> {
@@ -41,6 +42,24 @@ pub fn check(persona: &Persona) -> Result<()> {
         require(name, "socat", "install socat, for Claude Code's sandbox")?;
     }
     Ok(())
+}
+
+/// The vendors' sandboxes take `*`, `?` and `[` in a path for a pattern, and would then miss that path.
+pub fn check_paths(persona: &Persona, plan: &Plan) -> Result<()> {
+    if persona.rights.access == Access::Full || persona.vendor == Vendor::Command {
+        return Ok(());
+    }
+    let places = [Some(th_team::dirs::home()?), Some(plan.team.root.clone()), Some(plan.area.dir.clone())];
+    places.into_iter().flatten().find(|path| path.to_string_lossy().contains(['*', '?', '['])).map_or(
+        Ok(()),
+        |path| {
+            Err(Error::new(
+                "odd-path",
+                format!("the sandbox of {} cannot handle the path {}", persona.vendor, path.display()),
+            )
+            .hint("rename it, without * ? or ["))
+        },
+    )
 }
 
 fn require(persona: &str, program: &str, fix: &str) -> Result<()> {

@@ -4,6 +4,7 @@
 //! it, so adding a verb is adding a row and its function.
 
 mod args;
+mod backlog;
 mod completions;
 mod help;
 pub mod input;
@@ -14,6 +15,7 @@ mod table;
 use std::process::ExitCode;
 
 pub use args::Args;
+pub use backlog::{backlog, never_block};
 pub use out::{Out, Record, report, warn};
 pub use page::{Page, Tone};
 pub use table::{Flag, TEAM, Tool, Value, Verb};
@@ -45,6 +47,9 @@ pub fn main(tool: &'static Tool) -> ExitCode {
     out::set_program(tool.name);
     let answer = run(tool).unwrap_or_else(|error| {
         out::report(&error);
+        while backlog() > 0 {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
         Answer::from(&error)
     });
     ExitCode::from(answer as u8)

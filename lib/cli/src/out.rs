@@ -4,12 +4,13 @@
 //! stream ask [`Out::is_closed`] instead.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, OnceLock};
+use std::io::{self, IsTerminal};
+use std::sync::OnceLock;
 
 use serde::Serialize;
 use th_error::{Error, Result};
 
+use crate::backlog::{self, Stream};
 use crate::{Page, Tone};
 
 /// Something a tool prints: a JSON object with a `type`, or text for people.
@@ -21,13 +22,12 @@ pub trait Record: Serialize {
 pub struct Out {
     json: bool,
     color: bool,
-    failure: Arc<OnceLock<io::ErrorKind>>,
 }
 
 impl Out {
     pub(crate) fn new(json: bool, text: bool) -> Out {
         let terminal = io::stdout().is_terminal();
-        Out { json: json || !(text || terminal), color: terminal && color_wanted(), failure: Arc::default() }
+        Out { json: json || !(text || terminal), color: terminal && color_wanted() }
     }
 
     /// For output that is a protocol, whoever reads it.
@@ -74,20 +74,17 @@ impl Out {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.failure.get().is_some()
+        backlog::stdout_failure().is_some()
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) {
-        let mut stdout = io::stdout().lock();
-        if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-            self.failure.get_or_init(|| error.kind());
-        }
+        backlog::write(Stream::Stdout, bytes);
     }
 
     pub(crate) fn finish(&self) -> Result<()> {
-        match self.failure.get() {
+        match backlog::stdout_failure() {
             None | Some(io::ErrorKind::BrokenPipe) => Ok(()),
-            Some(kind) => Err(Error::io("write the output", *kind)),
+            Some(kind) => Err(Error::io("write the output", kind)),
         }
     }
 }
@@ -117,8 +114,7 @@ fn diagnose(tone: Tone, message: &str, hint: Option<&str>) {
     if let Some(hint) = hint {
         page.put(Tone::Strong, "  next: ").line(Tone::Plain, hint);
     }
-    // With standard error gone there is nowhere left to complain.
-    let _ = io::stderr().write_all(page.into_text().as_bytes());
+    backlog::write(Stream::Stderr, page.into_text().as_bytes());
 }
 
 fn color_wanted() -> bool {

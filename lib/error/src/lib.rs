@@ -43,7 +43,15 @@ impl Error {
         let word = word.to_lowercase();
         let nearest = known
             .iter()
-            .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name))
+            .map(|name| {
+                (
+                    strsim::jaro_winkler(
+                        word.trim_start_matches('-'),
+                        name.to_lowercase().trim_start_matches('-'),
+                    ),
+                    name,
+                )
+            })
             .filter(|(likeness, _)| *likeness > 0.8)
             .max_by(|a, b| a.0.total_cmp(&b.0));
         match nearest {

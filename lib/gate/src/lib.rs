@@ -59,10 +59,8 @@ impl Gate<'_> {
         if let Some(Revision { snapshot, base: Some(base), prefix }) = self.revision {
             let changes = snapshot.changes_from(base)?;
             verdict.changed = Some(!changes.is_empty());
-            let in_project = changes.iter().filter_map(|path| path.strip_prefix(prefix).ok());
-            verdict
-                .blockers
-                .extend(in_project.filter(|path| self.policy.protects(path)).map(Blocker::protected));
+            let protected = changes.iter().filter(|path| self.policy.protects(path, prefix));
+            verdict.blockers.extend(protected.map(|path| Blocker::protected(path)));
         }
         let own = self.own_checks.iter().map(|command| Check::of(command));
         for (number, check) in (1..).zip(self.policy.checks.iter().cloned().chain(own)) {

@@ -29,6 +29,9 @@ pub struct Policy {
     /// The policy came from the base commit, so a change to its file is an attempt to relax it.
     #[serde(skip)]
     committed: bool,
+    /// Protected as well, from the top of the repository.
+    #[serde(skip)]
+    also_protected: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, serde::Deserialize)]
@@ -63,14 +66,28 @@ impl Policy {
         yaml::parse(&th_team::read_optional(&file)?.unwrap_or_default(), file.display())
     }
 
+    /// For a base commit that has no policy, which the work may not supply either.
+    pub fn none_committed() -> Policy {
+        Policy { committed: true, ..Policy::default() }
+    }
+
+    pub fn also_protect<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) {
+        self.also_protected.extend(paths.map(PathBuf::from));
+    }
+
     pub fn setup_deadlines(&self) -> Deadlines {
         Deadlines::only_total(DEFAULT_TIMEOUT)
     }
 
     /// As in `.gitignore`, a pattern with no slash matches at any depth, and a folder covers its content.
-    pub(crate) fn protects(&self, path: &Path) -> bool {
-        let matches = |Pattern(pattern): &Pattern| path.ancestors().any(|part| pattern.is_match(part));
-        (self.committed && path == Path::new(POLICY_FILE)) || self.protect.iter().any(matches)
+    /// `path` is from the top of the repository, in which the project is at `prefix`.
+    pub(crate) fn protects(&self, path: &Path, prefix: &str) -> bool {
+        let in_project = |path: &Path| {
+            let matches = |Pattern(pattern): &Pattern| path.ancestors().any(|part| pattern.is_match(part));
+            (self.committed && path == Path::new(POLICY_FILE)) || self.protect.iter().any(matches)
+        };
+        path.strip_prefix(prefix).is_ok_and(in_project)
+            || self.also_protected.iter().any(|protected| path.starts_with(protected))
     }
 }
 
@@ -113,13 +130,16 @@ impl TryFrom<PathBuf> for Inside {
 struct Pattern(GlobMatcher);
 
 impl TryFrom<String> for Pattern {
-    type Error = globset::Error;
+    type Error = String;
 
-    fn try_from(text: String) -> Result<Pattern, globset::Error> {
+    fn try_from(text: String) -> Result<Pattern, String> {
+        if text.starts_with('!') {
+            return Err(format!("`{text}`: protect takes no exceptions"));
+        }
         let text = text.trim_end_matches('/');
         let anywhere = if text.contains('/') { "" } else { "**/" };
         let glob = format!("{anywhere}{}", text.trim_start_matches("./").trim_start_matches('/'));
-        Ok(Pattern(Glob::new(&glob)?.compile_matcher()))
+        Ok(Pattern(Glob::new(&glob).map_err(|error| error.to_string())?.compile_matcher()))
     }
 }
 
@@ -144,10 +164,10 @@ mod tests {
         let policy: Policy =
             yaml::parse("protect: [conftest.py, ci/, /Makefile, 'docs/*.md']", "test").unwrap();
         for path in ["conftest.py", "a/b/conftest.py", "ci/run", "Makefile", "docs/a.md"] {
-            assert!(policy.protects(Path::new(path)), "{path}");
+            assert!(policy.protects(Path::new(path), ""), "{path}");
         }
         for path in ["my_conftest.py", "sub/Makefile", "x/docs/a.md", POLICY_FILE] {
-            assert!(!policy.protects(Path::new(path)), "{path}");
+            assert!(!policy.protects(Path::new(path), ""), "{path}");
         }
     }
 }

@@ -117,13 +117,18 @@ impl Git {
         ["git"].into_iter().chain(settings).chain(args.iter().copied()).map(String::from).collect()
     }
 
+    /// The environment that goes with [`Git::argv`].
+    pub fn environment(&self) -> BTreeMap<OsString, OsString> {
+        environment().into_iter().chain(self.env.iter().cloned()).collect()
+    }
+
     fn output(&self, args: &[&str], input: &[u8]) -> Result<Output> {
         const DEADLINE_SECONDS: u32 = 600;
         let mut command = Command::new("git");
-        command.env_clear().envs(environment());
+        command.env_clear().envs(self.environment());
         // Its own process group keeps a Ctrl-C from cutting a commit in half.
         command.args(&self.argv(args)[1..]).current_dir(&self.dir).process_group(0).stdin(as_stdin(input)?);
-        command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").envs(self.env.iter().cloned());
+        command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
         // A pipe planted as .gitignore would block git for ever. An alarm survives `exec`, and us.
         let set_deadline = || {
             nix::unistd::alarm::set(DEADLINE_SECONDS);
@@ -147,6 +152,8 @@ impl Git {
         let message = format!("git {} failed in {}: {said}", args[0], self.dir.display());
         Err(match said.contains("No space left") || said.contains("Out of diskspace") {
             true => Error::new("disk-full", message).hint(FREE_SPACE),
+            false if said.contains(" filter ") => Error::new("git-filter", message)
+                .hint("in a worktree th runs git filters in the sandbox; make this one work there, or set the access to `full`"),
             false => Error::new("git", message),
         })
     }

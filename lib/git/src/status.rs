@@ -43,6 +43,22 @@ impl Git {
         Ok(records(&self.bytes(&args, &[])?).filter_map(entry).collect())
     }
 
+    /// The files and folders that an ignore pattern matches.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        let args = [
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "--no-renames",
+            "--ignored=matching",
+            "--untracked-files=all",
+            "--ignore-submodules=all",
+        ];
+        let listing = self.bytes(&args, &[])?;
+        let paths = records(&listing).filter_map(|record| record.strip_prefix(b"! "));
+        Ok(paths.map(|path| Path::new(OsStr::from_bytes(path)).components().collect()).collect())
+    }
+
     /// Makes the index match the working tree at these paths. Unlike `git add`, this takes names
     /// literally and never runs git inside a nested repository, whose settings an agent wrote.
     pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
@@ -61,6 +77,7 @@ fn entry(record: &[u8]) -> Option<Entry> {
         [b'?', ..] => (Kind::Untracked, 1),
         [b'u', ..] => (Kind::Unmerged, 10),
         [b'1', _, _, b'.', ..] => (Kind::Staged, 8),
+        [b'1', _, _, b'D', ..] => (Kind::Changed, 8),
         [b'1', _, _, _, _, b'S', _, changed, untracked, ..] => {
             (Kind::Submodule { edits: (*changed, *untracked) != (b'.', b'.') }, 8)
         }

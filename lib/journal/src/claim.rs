@@ -44,7 +44,10 @@ impl Journal {
             let (holder, term) = match claimant {
                 Claimant::Runner { holder, term } => (Some(holder.into()), term),
                 Claimant::ByHand { head_of } => {
-                    task.work.head_at_claim = task.work.head_at_claim.take().or_else(|| head_of(&task));
+                    // Work whose lease only ran out goes on from where it began.
+                    if task.work.lease.is_none() || task.work.claimed_by_hand.is_none() {
+                        (task.work.head_at_claim, task.work.claimed_by_hand) = (head_of(&task), Some(now));
+                    }
                     (None, crate::LEASE_TERM)
                 }
             };

@@ -149,6 +149,18 @@ fn restrict(team: &Team, task: &mut Task, persona: &Persona, requester: &Request
             "an agent can ask for {} turns at most",
             team.settings.limits.turns
         )));
+    } else if !task.checks.is_empty()
+        && requester
+            .persona
+            .rights
+            .disallowed_tools
+            .iter()
+            .any(|tool| tool.to_lowercase().starts_with("bash"))
+    {
+        return Err(beyond_rights(format!(
+            "a check could run a command that {} may not",
+            requester.persona.name
+        )));
     } else if depth >= DEEPEST_CHAIN {
         return Err(beyond_rights(format!(
             "a chain of tasks that queue tasks ends after {DEEPEST_CHAIN} links"
@@ -172,9 +184,10 @@ fn project_folder(team: &Team, dir: PathBuf) -> Result<PathBuf> {
 /// The first top heading of a brief, else its first line.
 pub fn title_of(brief: &str) -> String {
     const LONGEST: usize = 100;
-    let prose = brief.lines().take_while(|line| !line.starts_with("```"));
+    let lines = || brief.split(['\n', '\r']);
+    let prose = lines().take_while(|line| !line.starts_with("```"));
     let heading = prose.filter_map(|line| line.strip_prefix("# ")).find(|heading| !heading.trim().is_empty());
-    let line = heading.or(brief.lines().next()).unwrap_or_default().trim();
+    let line = heading.or(lines().next()).unwrap_or_default().trim();
     match line.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line.into(),

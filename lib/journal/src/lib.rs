@@ -37,6 +37,9 @@ pub use view::{money, table};
 /// How long a lease lasts from its last note or renewal, unless its holder asks for less.
 pub const LEASE_TERM: Duration = Duration::from_mins(30);
 
+/// The cause of a turn whose runner was killed.
+pub const CUT_OFF: &str = "cut_off";
+
 pub struct Journal {
     store: Store,
 }
@@ -133,7 +136,7 @@ fn record(tx: &Tx, task: &mut Task, mut change: Change, now: Timestamp) -> Resul
         tx.append(&Event { seq: 0, task: task.id.clone(), time: now, state: task.state, change })?;
     }
     let matters_to_others = |state| matches!(state, State::Done | State::Cancelled);
-    if task.state != before && (matters_to_others(task.state) || before == State::Done) {
+    if task.state != before && (matters_to_others(task.state) || matters_to_others(before)) {
         tx.followers(&task.id)?.into_iter().try_for_each(|follower| follow(tx, follower, task, now))?;
     }
     Ok(())
@@ -145,11 +148,12 @@ fn follow(tx: &Tx, mut follower: Task, leader: &Task, now: Timestamp) -> Result<
     if leader.state != State::Done && follower.state.is_open() {
         follower.waiting_for.push(leader.id.clone());
     }
+    let reason = format!("it comes after {}, which was cancelled", leader.id);
     match (leader.state, follower.state) {
         // Otherwise it would wait for ever, and nobody would be told.
-        (State::Cancelled, State::Pending) => {
-            let reason = format!("it comes after {}, which was cancelled", leader.id);
-            record(tx, &mut follower, Change::Blocked { reason }, now)
+        (State::Cancelled, State::Pending) => record(tx, &mut follower, Change::Blocked { reason }, now),
+        (State::Pending, State::Blocked) if follower.reason == Some(reason) => {
+            record(tx, &mut follower, Change::Retried, now)
         }
         _ => tx.put(&follower),
     }

@@ -33,6 +33,8 @@ impl Task {
             };
         }
         self.state = next;
+        self.worktree =
+            self.work.start.as_ref().filter(|_| next.is_open()).map(|start| start.worktree.clone());
         if change.is_worth_keeping() {
             self.updated = now;
         }
@@ -89,7 +91,7 @@ impl Task {
             Change::TurnStarted { .. } => {
                 self.turns += 1;
                 work.used.turns += 1;
-                (work.delivered, work.says_done) = (work.inbox.len(), false);
+                (work.delivered, work.says_done, work.in_turn) = (work.inbox.len(), false, true);
             }
             Change::Conversing(conversation) => work.conversation = conversation.clone(),
             Change::Reply { text, changed, commit, says_done } => {
@@ -97,9 +99,15 @@ impl Task {
                 (self.result, work.says_done, work.last_failure) = (Some(text.clone()), *says_done, None);
                 self.end_turn(*changed, commit, true);
             }
-            Change::TurnFailed { text, changed, commit, counts, .. } => {
+            Change::TurnFailed { cause, text, changed, commit, counts } => {
+                // The last of a fixed number of turns is followed by the gate, however it ends.
+                work.says_done = *counts && self.iters.is_some_and(|iters| work.used.turns >= iters);
                 work.last_failure = Some(text.clone());
+                let fruitless_before = work.used.fruitless_turns;
                 self.end_turn(*changed, commit, *counts);
+                if cause == crate::CUT_OFF {
+                    self.work.used.fruitless_turns = self.work.used.fruitless_turns.min(fruitless_before);
+                }
             }
             Change::Gated { blockers, .. } => {
                 if self.blockers.iter().any(|old| !blockers.iter().any(|new| new.is_same_as(old))) {
@@ -134,6 +142,7 @@ impl Task {
     }
 
     fn end_turn(&mut self, changed: bool, commit: &Option<String>, counts: bool) {
+        self.work.in_turn = false;
         let used = &mut self.work.used;
         used.fruitless_turns = if changed { 0 } else { used.fruitless_turns + u32::from(counts) };
         if !counts {

@@ -61,6 +61,8 @@ pub struct Task {
     pub tokens: u64,
     pub verified: bool,
     pub branch: Option<String>,
+    /// Where the branch is checked out, on the host that made it, while the task is open.
+    pub worktree: Option<PathBuf>,
     pub commit: Option<String>,
     pub result: Option<String>,
     pub reason: Option<String>,
@@ -93,8 +95,11 @@ pub struct Task {
 #[serde(default)]
 pub struct Work {
     pub lease: Option<Lease>,
-    /// The project's HEAD when the task was first claimed by hand: the base of work done in place.
+    /// The project's HEAD when the task was claimed by hand, and that time: the base of work done in place.
     pub head_at_claim: Option<String>,
+    pub claimed_by_hand: Option<Timestamp>,
+    /// A turn has begun and not ended. In a task that was just claimed, its runner was killed.
+    pub in_turn: bool,
     pub start: Option<Start>,
     pub conversation: Option<Conversation>,
     /// What counts against the limits. `retry` and `continue` begin it anew.
@@ -132,6 +137,9 @@ pub struct Lease {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     pub branch: String,
+    pub worktree: PathBuf,
+    /// The project's own commit, and that with the work of the task's predecessors.
+    pub origin: String,
     pub base: String,
     /// The branch that the project was on, which `land: merge` lands on.
     pub target: Option<String>,

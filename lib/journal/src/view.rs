@@ -60,7 +60,8 @@ fn hold_up(page: &mut Page, task: &Task) {
 impl Record for Task {
     fn show(&self, page: &mut Page) {
         table(page, std::slice::from_ref(self));
-        for (label, value) in [("branch", &self.branch), ("lease", &self.lease)] {
+        let worktree = self.worktree.as_ref().map(|dir| dir.display().to_string());
+        for (label, value) in [("branch", &self.branch), ("worktree", &worktree), ("lease", &self.lease)] {
             if let Some(value) = value {
                 page.put(Tone::Quiet, format_args!("{MARGIN}{label} ")).line(Tone::Plain, value);
             }

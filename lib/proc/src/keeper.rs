@@ -5,7 +5,6 @@
 //! whether by choice or by death, means "end the tree". The keeper exits with the child's status
 //! only once no descendant is left.
 
-use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -59,7 +58,7 @@ pub fn keep() -> i32 {
         }
     };
     if let Some(scratch) = scratch {
-        let _ = fs::remove_dir_all(scratch);
+        let _ = crate::remove_any(&scratch);
     }
     // The socket closes as the process ends, which is how the caller learns that all is over.
     std::mem::forget(control);

@@ -83,6 +83,7 @@ impl Chat<'_> {
         let area = area(team, persona, &folder.dir)?;
         let mut sandbox = Plan::for_persona(team, persona, area.clone(), &folder.name);
         sandbox.variables.extend(self.request.origin.iter().flat_map(Origin::variables));
+        th_agent::check_paths(persona, &sandbox)?;
         let store = |thread: &Thread| key.map_or(Ok(()), |key| journal.set_thread(key, thread));
         let prompt = |established| {
             Ok(if established {

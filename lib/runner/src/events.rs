@@ -75,7 +75,10 @@ impl<'a> Reporter<'a> {
         let event = Event { what, id: self.id.into() };
         let line = serde_json::to_string(&event).expect("events have string keys and UTF-8 paths") + "\n";
         self.log(logs::EVENTS).append(line.as_bytes());
-        self.out.emit(&event);
+        // A reader that has fallen this far behind loses the commentary, which is in the log.
+        if th_cli::backlog() < 16 << 20 || !matches!(event.what, What::Text { .. } | What::Tool { .. }) {
+            self.out.emit(&event);
+        }
     }
 
     pub fn log(&self, kind: &str) -> Log {

@@ -28,9 +28,8 @@ pub fn work(context: &Context, task: Task, lease: &str, stop: &Stop) -> Result<T
         );
         let change = match error.code.as_str() {
             _ if is_machines || error.refused => Change::Released { reason: Some(error.to_string()) },
-            "not-landed" | "setup-failed" | "no-commit" | "branch-in-use" | "no-project" => {
-                Change::Blocked { reason: format!("{error}, then run `th-journal retry {id}`") }
-            }
+            "not-landed" | "setup-failed" | "no-commit" | "branch-in-use" | "no-project" | "git-filter"
+            | "odd-path" => Change::Blocked { reason: format!("{error}, then run `th-journal retry {id}`") },
             _ => Change::Blocked { reason: error.to_string() },
         };
         match journal.change(&id, By::Holder { lease }, [change]) {
@@ -68,6 +67,18 @@ struct Worker<'a> {
 impl Worker<'_> {
     fn run(mut self) -> Result<()> {
         let limits = &self.job.team.settings.limits;
+        if self.job.task.work.in_turn {
+            let Saved { changed, commit } = self.place.save(&self.job)?;
+            let text = "its runner ended in the middle of the turn".into();
+            self.job.record([Change::TurnFailed {
+                cause: th_journal::CUT_OFF.into(),
+                text,
+                changed,
+                commit,
+                counts: true,
+            }])?;
+        }
+        th_agent::check_paths(self.job.persona, &self.job.sandbox(&self.place.area))?;
         while self.job.task.state == State::InProgress {
             let (task, persona) = (&self.job.task, self.job.persona);
             if task.work.says_done && task.work.inbox.is_empty() {
@@ -208,6 +219,10 @@ fn limit_reached(task: &Task, limits: &Limits, access: Access) -> Option<String>
                 "limit {} reached: {turns} turns",
                 if task.iters.is_some() { "iters" } else { "turns" }
             ))
+        } else if access == Access::Read
+            && task.blockers.iter().any(|blocker| used.turns > 0 || blocker.code == "merge-conflict")
+        {
+            Some("a read-only persona cannot clear a blocker".into())
         } else if must_progress && used.fruitless_turns >= MOST_FRUITLESS_TURNS {
             Some(format!(
                 "no progress: {MOST_FRUITLESS_TURNS} turns in a row changed no file and cleared no blocker"

@@ -1,5 +1,6 @@
 //! Every word that th itself says to an agent. The rules live in code, so the words are few.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -16,10 +17,12 @@ TH: done            the work is complete; th then runs the checks and sends you 
 TH: continue        you need another turn
 TH: ask QUESTION    only the operator can answer this
 TH: blocked REASON  you cannot go on
-Your reply is kept as the task's note: say what you did and what is left. Never weaken a test or a check to pass it.";
+Your reply is kept as the task's note: say what you did and what is left. Never weaken a test or a check to pass it.
+If a folder that you work in has an AGENTS.md or CLAUDE.md of its own, read it first.";
+const MOST_INSTRUCTION_FILES: usize = 20;
 const COMMITS: &str = "th commits your changes after each turn, so do not commit or switch branches.";
-const QUEUEING: &str =
-    "`th-journal list` shows the team's tasks, and `th-journal new TEXT --check COMMAND` queues one.";
+const QUEUEING: &str = "`th-journal list` shows the team's tasks, and `th-journal new TEXT --check COMMAND` queues one. \
+`th-notify TEXT` tells the operator something that cannot wait for your reply.";
 
 /// What is added to the vendor's system prompt: the persona, the charter, the project's own
 /// instructions, and `rules`. The CLIs are told to load nothing from the work folder themselves.
@@ -46,10 +49,23 @@ pub fn instructions(
     }
     let top = area.writable.as_deref().filter(|top| project.starts_with(top)).unwrap_or(project);
     let folders: Vec<&Path> = project.ancestors().take_while(|dir| dir.starts_with(top)).collect();
-    for file in folders.iter().rev().flat_map(|dir| [dir.join("AGENTS.md"), dir.join("CLAUDE.md")]) {
-        let part = project_instructions(team, &file, top)?
-            .map(|text| format!("# The project's instructions\n\n{text}"));
-        parts.extend(part.filter(|part| !parts.contains(part)));
+    let names = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
+    let mut files: VecDeque<PathBuf> =
+        folders.iter().rev().flat_map(|dir| names.map(|name| dir.join(name))).collect();
+    let mut room = MOST_INSTRUCTION_FILES;
+    while let Some(file) = files.pop_front().filter(|_| room > 0) {
+        let Some(text) = project_instructions(team, &file, top)? else { continue };
+        let part = format!("# The project's instructions\n\n{text}");
+        if !parts.contains(&part) {
+            // Claude Code's way for one such file to bring in another.
+            let imports = text
+                .split_whitespace()
+                .filter_map(|word| word.strip_prefix('@'))
+                .map(|path| path.trim_end_matches(['.', ',', ')']));
+            files.extend(imports.map(|path| file.with_file_name(path)));
+            parts.push(part);
+            room -= 1;
+        }
     }
     parts.push(rules.into());
     Ok(paragraphs(parts))

@@ -80,5 +80,6 @@ impl Queue {
 /// this keeps a job from being spent on waiting for that lock.
 pub fn exclusive_project(team: &Team, persona: &str, of_task: Option<&Path>) -> Option<PathBuf> {
     let dir = team.project(team.roster.pick(Some(persona)).ok()?, of_task).canonicalize().ok()?;
-    (!dir.ancestors().any(|above| above.join(".git").exists())).then_some(dir)
+    (!dir.ancestors().any(|above| above.join(".git").is_file() || above.join(".git/HEAD").exists()))
+        .then_some(dir)
 }

@@ -92,7 +92,18 @@ fn audience(name: &str, is_team_secret: bool, rights: &Rights) -> Audience {
 }
 
 fn looks_secret(name: &str) -> bool {
-    const ENDINGS: &[&str] = &["KEY", "TOKEN", "PASSWORD", "PASSWD", "CREDENTIALS", "_AUTH", "_AUTH_SOCK"];
+    const ENDINGS: &[&str] = &[
+        "KEY",
+        "TOKEN",
+        "PASSWORD",
+        "PASSWD",
+        "CREDENTIALS",
+        "_PASS",
+        "_PAT",
+        "_PWD",
+        "_AUTH",
+        "_AUTH_SOCK",
+    ];
     let name = name.to_uppercase();
     name.contains("SECRET")
         || name == "OPENCODE_CONFIG_CONTENT"

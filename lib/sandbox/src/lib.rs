@@ -9,12 +9,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use environment::is_api_key;
-pub use places::secrets;
+pub use places::{secrets, team_files};
 use tempfile::TempDir;
 use th_error::{Cannot, Result};
 use th_proc::confine::{Confinement, Fence};
 use th_proc::{Env, Spec};
-use th_team::{Access, Persona, Rights, Secrets, Team, dirs};
+use th_team::{Access, Persona, Rights, Secrets, Team};
 
 /// Where work happens.
 #[derive(Clone, Debug, Default)]
@@ -101,7 +101,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn build(&self) -> Result<Sandbox> {
-        let temporary = dirs::resolve(&std::env::temp_dir())?;
+        let temporary = places::temporary()?;
         let scratch = tempfile::Builder::new()
             .prefix("th-")
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
@@ -124,9 +124,20 @@ impl<'a> Plan<'a> {
         if self.rights.access != Access::Full {
             let caches = places::caches(self.team, self.rights.network)?;
             let own = self.area.writable.iter().cloned().chain([sandbox.tmp(), sandbox.spool()]);
-            let writable: Vec<PathBuf> = own.chain(caches.writable).collect();
+            let mut writable: Vec<PathBuf> = own.chain(caches.writable).collect();
             let mut read_only = places::team_files(self.team);
             read_only.retain(|path| writable.iter().any(|dir| path.starts_with(dir)));
+            // A mount cannot be renamed, so the team cannot be swapped for another either.
+            if let Some(top) =
+                self.area.writable.as_ref().filter(|top| {
+                    self.team.root.starts_with(top) && !self.area.dir.starts_with(&self.team.root)
+                })
+            {
+                let above: Vec<&Path> =
+                    self.team.root.ancestors().skip(1).take_while(|dir| dir != top).collect();
+                writable.extend(above.into_iter().rev().map(PathBuf::from));
+                read_only = vec![self.team.root.clone()];
+            }
             read_only.extend(self.area.read_only.iter().cloned());
             let hidden = places::secrets(self.team, self.registry_logins)?;
             sandbox.fence = Some(Fence { writable, read_only, hidden, network: self.rights.network });

@@ -18,9 +18,24 @@ const SECRETS_IN_HOME: &[&str] = &[
     ".password-store",
     ".claude.json",
 ];
-const SECRETS_IN_CONFIG: &[&str] = &["gh", "gcloud", "glab-cli", "git/credentials"];
+const SECRETS_IN_CONFIG: &[&str] = &[
+    "gh",
+    "gcloud",
+    "glab-cli",
+    "git/credentials",
+    "opencode/opencode.json",
+    "opencode/opencode.jsonc",
+    "opencode/config.json",
+];
 const SECRETS_IN_DATA: &[&str] = &["keyrings", "opencode/auth.json", "opencode/mcp-auth.json"];
-const REGISTRY_LOGINS: &[&str] = &[".npmrc", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml"];
+const REGISTRY_LOGINS: &[&str] = &[
+    ".npmrc",
+    ".pypirc",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".gradle/gradle.properties",
+];
 
 /// The secrets of the team, the operator and the vendors that exist now.
 pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>> {
@@ -44,8 +59,31 @@ pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>>
 
 /// What steers the team, for when its folder lies inside the project.
 pub fn team_files(team: &Team) -> Vec<PathBuf> {
-    let names = ["configs", "personas", "charter", "workflow", "memories", ".claude", ".agents"];
+    let names = [
+        "AGENTS.md",
+        "CLAUDE.md",
+        "configs",
+        "personas",
+        "charter",
+        "workflow",
+        "memories",
+        ".claude",
+        ".agents",
+    ];
     existing(names.iter().map(|name| team.root.join(name)))
+}
+
+/// `$TMPDIR`, unless the vendors' sandboxes, which put sockets and shell commands there, would trip on it.
+pub fn temporary() -> Result<PathBuf> {
+    let is_tame = |dir: &PathBuf| {
+        dir.to_str().is_some_and(|dir| {
+            dir.len() <= 40 && dir.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+        })
+    };
+    dirs::resolve(&std::env::temp_dir())
+        .ok()
+        .filter(is_tame)
+        .map_or_else(|| dirs::resolve("/tmp".as_ref()), Ok)
 }
 
 pub struct Caches {

@@ -1,10 +1,12 @@
 //! A project that is not in git. Tasks work right in it, one at a time.
 
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use th_error::Result;
 use th_proc::{Lock, table};
+use th_team::Access;
 use walkdir::WalkDir;
 
 use crate::Job;
@@ -19,6 +21,10 @@ impl Folder {
     pub fn open(job: &Job, dir: &Path) -> Result<Folder> {
         let lock = Lock::wait(dir, job.stop)?;
         table::evict(&job.task.id);
+        // An empty folder is no repository to git, and gives the box something to keep read-only.
+        if job.persona.rights.access != Access::Full {
+            let _ = fs::create_dir(dir.join(".git"));
+        }
         Ok(Folder { dir: dir.into(), fingerprint: fingerprint(dir), _lock: lock })
     }
 
@@ -26,6 +32,12 @@ impl Folder {
     pub fn has_changed(&mut self) -> bool {
         let now = fingerprint(&self.dir);
         std::mem::replace(&mut self.fingerprint, now) != now
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(self.dir.join(".git"));
     }
 }
 

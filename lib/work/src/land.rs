@@ -32,9 +32,25 @@ pub fn land(job: &Job, worktree: &Worktree) -> Result<bool> {
     }
 }
 
+/// The branch that the project was on when the task started, else the one that it is on now.
 fn target(worktree: &Worktree) -> Result<String> {
-    let detached = || not_landed("the project was on no branch when this task started", "use `land: branch`");
-    Ok(format!("refs/heads/{}", worktree.start.target.as_ref().ok_or_else(detached)?))
+    let branch = worktree
+        .start
+        .target
+        .clone()
+        .map_or_else(|| current_branch(&Git::at(&worktree.area.project)), |branch| Ok(Some(branch)))?;
+    Ok(format!("refs/heads/{}", branch.ok_or_else(nowhere_to_land)?))
+}
+
+pub fn current_branch(git: &Git) -> Result<Option<String>> {
+    Ok(git
+        .ask(&["symbolic-ref", "--quiet", "HEAD"])?
+        .and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
+}
+
+pub fn nowhere_to_land() -> Error {
+    Error::new("not-landed", "`land: merge` needs a branch to land on, and the project is on none")
+        .hint("switch it to one")
 }
 
 fn fast_forward(worktree: &Worktree) -> Result<bool> {
@@ -56,7 +72,7 @@ fn fast_forward(worktree: &Worktree) -> Result<bool> {
             &format!("{head}:{target}"),
         ])
     } else {
-        let operators = worktree.confining_drivers(Git::at(Path::new(&checkout)));
+        let operators = worktree.drivers.apply(Git::at(Path::new(&checkout)));
         let is_tracked = |kind| {
             !matches!(kind, Kind::Untracked | Kind::NestedRepository | Kind::Submodule { edits: false })
         };
@@ -82,9 +98,11 @@ fn run(job: &Job, worktree: &Worktree, command: &str) -> Result<()> {
         &worktree.start.base,
         &worktree.head,
     ])?;
-    let is_rewritten =
-        |word: &&str| changes.contains(&Path::new(&worktree.repo.prefix).join(word.trim_start_matches("./")));
-    if let Some(script) = scripts_in(command).iter().map(String::as_str).find(is_rewritten) {
+    let in_project: Vec<&Path> =
+        changes.iter().filter_map(|path| path.strip_prefix(&worktree.repo.prefix).ok()).collect();
+    if let Some(script) =
+        might_run(command).find(|word| in_project.iter().any(|path| Path::new(word).ends_with(path)))
+    {
         let problem = format!("the task changed {script}, which the landing command would run unconfined");
         return Err(not_landed(&problem, "name a copy outside the project in `land`"));
     }
@@ -114,23 +132,44 @@ fn run(job: &Job, worktree: &Worktree, command: &str) -> Result<()> {
     }
 }
 
-/// The words of a shell command that stand where a program or an interpreter's script would.
-fn scripts_in(command: &str) -> Vec<String> {
-    const INTERPRETERS: &[&str] =
-        &["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl", "source", ".", "exec", "env"];
-    let mut scripts = Vec::new();
-    for words in command.split([';', '&', '|', '\n', '(', '`']).filter_map(shlex::split) {
-        for word in words.into_iter().filter(|word| !word.starts_with('-') && !word.contains('=')) {
-            let runs_the_next = INTERPRETERS.contains(&word.rsplit('/').next().unwrap_or_default());
-            scripts.push(word);
-            if !runs_the_next {
-                break;
-            }
-        }
-    }
-    scripts
+/// Every word of a shell command that could name a file to run: all but the operands of programs that
+/// are known only to read them.
+fn might_run(command: &str) -> impl Iterator<Item = &str> {
+    const ONLY_READ: &[&str] = &[
+        "[", "cat", "cp", "curl", "diff", "echo", "gh", "git", "grep", "head", "printf", "scp", "tail",
+        "test", "wc",
+    ];
+    // What is piped onward may end up in a shell.
+    let is_piped = command.replace("||", "").contains('|');
+    let simple_commands = command.split([';', '&', '|', '\n', '(', ')', '`']);
+    let suspect = simple_commands.filter(move |part| {
+        is_piped || !part.split_whitespace().next().is_some_and(|program| ONLY_READ.contains(&program))
+    });
+    suspect.flat_map(|part| part.split(|c: char| c.is_whitespace() || "'\"=<>".contains(c)))
 }
 
 fn not_landed(problem: &str, fix: &str) -> Error {
     Error::new("not-landed", format!("the work passed its gate but has not landed: {problem}")).hint(fix)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_is_noticed_wherever_it_stands() {
+        let names_it = |command| might_run(command).any(|word| Path::new(word).ends_with("ship.sh"));
+        for command in [
+            "./ship.sh",
+            "timeout 60 ./ship.sh",
+            "bash -eo pipefail ship.sh",
+            "if true; then ./ship.sh; fi",
+            "\"$PWD/ship.sh\"",
+            "cat ship.sh | sh",
+            "echo $(sh ship.sh)",
+        ] {
+            assert!(names_it(command), "{command}");
+        }
+        assert!(!names_it("git push origin HEAD && cp ship.sh /srv || echo failed"));
+    }
 }

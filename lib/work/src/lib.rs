@@ -37,6 +37,10 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    pub fn is_by_hand(&self) -> bool {
+        self.task.work.lease.as_ref().is_some_and(|lease| lease.holder.is_none())
+    }
+
     /// The box for this task's agent, checks and setup.
     pub fn sandbox(&self, area: &Area) -> Plan<'a> {
         let mut plan = Plan::for_persona(self.team, self.persona, area.clone(), &self.task.id);
@@ -103,6 +107,8 @@ impl Place {
         let mut area = Area::in_place(dir, None);
         // With no base commit to read it from, the policy is kept out of the agent's reach.
         area.read_only.extend(dirs::resolve(&dir.join(th_gate::POLICY_FILE)));
+        // A repository made here would be trusted by the next task, settings and all.
+        area.read_only.push(dir.join(".git"));
         area.writable.take_if(|_| job.persona.rights.access == Access::Read);
         Ok(Place { area, kind: Kind::Folder(Folder::open(job, dir)?) })
     }
@@ -110,6 +116,7 @@ impl Place {
     /// Keeps what a turn changed, or for a read-only persona drops it.
     pub fn save(&mut self, job: &Job) -> Result<Saved> {
         match &mut self.kind {
+            Kind::Worktree(worktree) if job.is_by_hand() => worktree.commit(&job.task),
             Kind::Worktree(worktree) => worktree.keep_or_drop(job.persona, &job.task),
             Kind::Folder(folder) => Ok(Saved { changed: folder.has_changed(), commit: None }),
             Kind::Checkout(_) => Ok(Saved::default()),
@@ -136,7 +143,9 @@ impl Place {
             Kind::Folder(_) => None,
         };
         match repo.zip(base) {
-            Some((repo, base)) => Ok(Policy::at(&repo.git(), base, &repo.prefix)?.unwrap_or_default()),
+            Some((repo, base)) => {
+                Ok(Policy::at(&repo.git(), base, &repo.prefix)?.unwrap_or_else(Policy::none_committed))
+            }
             None => Policy::in_folder(&self.area.dir),
         }
     }
@@ -152,6 +161,7 @@ pub fn project_of(team: &Team, persona: &Persona, task: &Task) -> Result<PathBuf
 /// Removes the worktrees that outlived their tasks: cancelled while nobody worked on them, or done
 /// just before a crash.
 pub fn retire_leftovers(team: &Team, journal: &Journal, complain: fn(Error)) -> Result<()> {
+    th_proc::logs::prune_folders(&worktree::left_out_root()?);
     for id in worktree::existing()? {
         // Other teams' worktrees lie in the same folder, and are not in this journal.
         if let Ok(task) = journal.get(&id)

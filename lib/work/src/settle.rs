@@ -2,9 +2,13 @@
 //!
 //! Every step can be repeated, so a runner that is killed here starts again from the top.
 
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
 use th_error::{Error, Result};
 use th_gate::{Gate, Receipt, Revision, Verdict};
-use th_git::Snapshot;
+use th_git::{Repo, Snapshot};
 use th_journal::Change;
 use th_proc::Lock;
 use th_team::Land;
@@ -53,7 +57,7 @@ impl Place {
     }
 
     fn judge(&mut self, job: &Job, report: impl FnMut(&Receipt)) -> Result<Verdict> {
-        let mut has_landed = false;
+        let (mut has_landed, mut is_as_at_claim) = (false, false);
         let revision = match &mut self.kind {
             Kind::Folder(_) => None,
             Kind::Checkout(repo) => {
@@ -62,6 +66,7 @@ impl Place {
                     .git()
                     .commit(base)?
                     .map_or_else(|| repo.git().commit("HEAD"), |base| Ok(Some(base)))?;
+                is_as_at_claim = is_untouched(repo, base.as_deref(), job.task.work.claimed_by_hand)?;
                 Some(Revision::of_working_copy(repo, base)?)
             }
             Kind::Worktree(worktree) => {
@@ -80,7 +85,15 @@ impl Place {
                 })
             }
         };
-        let policy = self.policy(revision.as_ref().and_then(|revision| revision.base.as_deref()))?;
+        let mut policy = self.policy(revision.as_ref().and_then(|revision| revision.base.as_deref()))?;
+        // Landing an edit to the team's own files would let an agent choose its rights.
+        if job.team.settings.land != Land::Branch
+            && let Kind::Worktree(worktree) = &self.kind
+        {
+            let files = th_sandbox::team_files(job.team);
+            policy
+                .also_protect(files.iter().filter_map(|file| file.strip_prefix(&worktree.area.project).ok()));
+        }
         let gate = Gate {
             policy: &policy,
             own_checks: &job.task.checks,
@@ -89,19 +102,47 @@ impl Place {
             stop: job.stop,
             log_stem: job.log("check")?,
         };
-        if let Kind::Worktree(worktree) = &mut self.kind {
-            worktree.mark_checking()?;
-        }
-        let verdict = gate.judge(report);
-        // What the checks wrote is not the agent's work.
-        match &mut self.kind {
-            Kind::Worktree(worktree) => worktree.discard()?,
-            Kind::Folder(folder) => drop(folder.has_changed()),
-            Kind::Checkout(_) => {}
-        }
-        verdict.map(|verdict| Verdict {
-            changed: verdict.changed.map(|changed| changed || has_landed),
-            ..verdict
-        })
+        let mut verdict = match &mut self.kind {
+            Kind::Worktree(worktree) => {
+                let (verdict, unseen) = worktree.while_checking(|| gate.judge(report))?;
+                mention_ignored(verdict?, &unseen)
+            }
+            // What the checks wrote is not the agent's work.
+            Kind::Folder(folder) => {
+                let verdict = gate.judge(report)?;
+                folder.has_changed();
+                verdict
+            }
+            Kind::Checkout(_) => gate.judge(report)?,
+        };
+        verdict.changed = verdict.changed.map(|changed| (changed || has_landed) && !is_as_at_claim);
+        Ok(verdict)
     }
+}
+
+fn mention_ignored(mut verdict: Verdict, unseen: &[PathBuf]) -> Verdict {
+    let named: Vec<_> = unseen.iter().take(5).map(|path| path.to_string_lossy()).collect();
+    if let Some(blocker) = verdict.blockers.last_mut().filter(|_| !named.is_empty()) {
+        blocker.fix += &format!(" (checks do not see files that git ignores, such as {})", named.join(", "));
+    }
+    verdict
+}
+
+/// Whether all that differs from `base` in a checkout was there before `claimed`.
+fn is_untouched(repo: &Repo, base: Option<&str>, claimed: Option<Timestamp>) -> Result<bool> {
+    /// Files are stamped by a coarser clock than ours.
+    const SLACK: Duration = Duration::from_millis(4);
+    let Some(claimed) =
+        claimed.filter(|_| repo.git().commit("HEAD").is_ok_and(|head| head.as_deref() == base))
+    else {
+        return Ok(false);
+    };
+    // A deleted file has changed its folder.
+    let written = |path: &Path| {
+        repo.top.join(path).ancestors().find_map(|path| path.symlink_metadata().ok()?.modified().ok())
+    };
+    Ok(repo.git().status()?.iter().all(|entry| {
+        written(&entry.path)
+            .is_some_and(|time| Timestamp::try_from(time + SLACK).is_ok_and(|time| time < claimed))
+    }))
 }

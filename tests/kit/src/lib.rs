@@ -8,6 +8,7 @@ pub mod model;
 pub mod probes;
 mod ran;
 mod running;
+pub mod slack;
 
 use std::fs;
 use std::io::{Read, Write};

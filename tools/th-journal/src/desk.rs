@@ -20,7 +20,14 @@ impl Desk {
 
     pub fn ask(&self, request: Request) -> Result<Reply> {
         match self {
-            Desk::Direct(both) => both.1.answer(&both.0, request, None),
+            Desk::Direct(both) => {
+                let (team, journal) = &**both;
+                // A dead runner's task is not in progress. If that cannot be written, it can still be read.
+                if matches!(request, Request::List(_) | Request::Status) {
+                    let _ = journal.free_abandoned(th_proc::table::has_ended);
+                }
+                journal.answer(team, request, None)
+            }
             Desk::Runner(dir) => th_spool::ask(dir, "th-journal", &request),
         }
     }

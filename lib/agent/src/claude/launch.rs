@@ -113,3 +113,14 @@ fn rules<'a>(tool: &'a str, paths: &'a [PathBuf]) -> impl Iterator<Item = String
         .iter()
         .map(move |path| format!("{tool}(/{}{})", literal(path), if path.is_dir() { "/**" } else { "" }))
 }
+
+/// Whether `file` is in the box by a path with no link in it, and is not one of Claude Code's own settings.
+pub fn is_ordinary_work(fence: &Fence, file: &Path) -> bool {
+    let is_plain = file.is_absolute() && !file.ancestors().any(Path::is_symlink);
+    let is_special =
+        |part: &std::ffi::OsStr| ["..", ".git", ".claude", ".mcp.json"].iter().any(|name| part == *name);
+    let inner = fence.writable.iter().find_map(|dir| file.strip_prefix(dir).ok());
+    is_plain
+        && inner.is_some_and(|inner| !inner.iter().any(is_special))
+        && !fence.read_only.iter().chain(&fence.hidden).any(|kept| file.starts_with(kept))
+}

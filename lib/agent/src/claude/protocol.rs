@@ -5,6 +5,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use th_proc::confine::Fence;
 
 use crate::{
     Ask, Cause, DENIED, Failure, Happening, Launch, Protocol, Step, Usage, count, detail, items, text,
@@ -17,6 +18,7 @@ pub struct Claude {
     asked_before: bool,
     turn: Turn,
     turns: u32,
+    fence: Option<Fence>,
 }
 
 #[derive(Default)]
@@ -32,7 +34,11 @@ struct Turn {
 
 impl Claude {
     pub fn new(launch: &Launch) -> Claude {
-        Claude { before: launch.resume.is_none().then(Usage::default), ..Claude::default() }
+        Claude {
+            before: launch.resume.is_none().then(Usage::default),
+            fence: launch.sandbox.fence.clone(),
+            ..Claude::default()
+        }
     }
 
     fn ask_total(request_id: &str) -> Step {
@@ -171,14 +177,14 @@ impl Protocol for Claude {
                 None
             }
             ("control_response", _) => self.answered(&message["response"]),
-            ("control_request", _) => Some(request(message)),
+            ("control_request", _) => Some(request(message, self.fence.as_ref())),
             _ => None,
         };
         step.into_iter().collect()
     }
 }
 
-fn request(message: &Value) -> Step {
+fn request(message: &Value, fence: Option<&Fence>) -> Step {
     let (id, request) = (&message["request_id"], &message["request"]);
     let respond = |response: Value| json!({"type": "control_response", "response": response});
     if request["subtype"] != "can_use_tool" {
@@ -186,6 +192,13 @@ fn request(message: &Value) -> Step {
     }
     let decide =
         |decision: Value| respond(json!({"subtype": "success", "request_id": id, "response": decision}));
+    // It asks about files such as .pre-commit-config.yaml even inside its box, where they are just work.
+    let file = request["input"]["file_path"]
+        .as_str()
+        .filter(|_| matches!(text(&request["tool_name"]), "Write" | "Edit"));
+    if fence.zip(file).is_some_and(|(fence, file)| super::launch::is_ordinary_work(fence, file.as_ref())) {
+        return Step::Send(decide(json!({"behavior": "allow"})));
+    }
     Step::Permit {
         tool: text(&request["tool_name"]).into(),
         detail: detail(&request["input"]),

@@ -34,11 +34,11 @@ pub fn launch(launch: &Launch) -> Spec {
     match &sandbox.fence {
         None => settings.push(r#"default_permissions=":danger-full-access""#.into()),
         Some(fence) => {
-            let rights = [
-                (&fence.writable, r#""write""#),
-                (&fence.read_only, r#""read""#),
-                (&fence.hidden, r#""deny""#),
-            ];
+            // What lies outside the writable folders is read-only without being named.
+            let read_only: Vec<_> =
+                fence.read_only.iter().filter(|path| fence.exposes(path)).cloned().collect();
+            let rights =
+                [(&fence.writable, r#""write""#), (&read_only, r#""read""#), (&fence.hidden, r#""deny""#)];
             let paths = rights
                 .into_iter()
                 .flat_map(|(paths, right)| paths.iter().map(move |path| (path.as_path(), right)));

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use th_error::{Cannot, Error, Result};
 use th_proc::Spec;
-use th_proc::confine::{Confinement, Fence};
+use th_proc::confine::{Confinement, Fence, ShellPrefix};
 use th_team::dirs;
 
 use super::Link;
@@ -122,8 +122,10 @@ fn confined_shell(launch: &Launch, fence: &Fence) -> Result<PathBuf> {
     let mut words: Vec<String> = strings(["env"]);
     words.extend(hidden_names.flat_map(|name| strings(["-u", name])).chain([bash.display().to_string()]));
     let command = shlex::try_join(words.iter().map(String::as_str)).expect("paths and names hold no NUL");
+    let ShellPrefix { command: prefix, orders } = Confinement::of(fence.clone())?.shell_prefix()?;
+    let orders = shlex::try_quote(&orders).expect("JSON holds no NUL");
     let script =
-        format!("#!/bin/sh\nexec {} {command} \"$@\"\n", Confinement::of(fence.clone())?.shell_prefix()?);
+        format!("#!/bin/sh\nexport {}={orders}\nexec {prefix} {command} \"$@\"\n", ShellPrefix::VARIABLE);
     let path = launch.sandbox.scratch().join("bash");
     let file = fs::File::options().write(true).create_new(true).mode(0o700).open(&path);
     file.and_then(|mut file| file.write_all(script.as_bytes())).cannot("write", path.display())?;

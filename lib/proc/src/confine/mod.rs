@@ -32,7 +32,8 @@ pub struct Fence {
 }
 
 impl Fence {
-    fn exposes(&self, path: &Path) -> bool {
+    /// Whether `path` lies in a writable folder.
+    pub fn exposes(&self, path: &Path) -> bool {
         self.writable.iter().any(|writable| path.starts_with(writable))
     }
 }
@@ -49,6 +50,17 @@ enum Means {
     LandlockAlone,
     ReadOnlyMounts,
     MountsAlone { without_links: Vec<PathBuf> },
+}
+
+/// A shell command that confines the program and arguments appended to it.
+pub struct ShellPrefix {
+    pub command: String,
+    /// The confinement, which the command expects in [`ShellPrefix::VARIABLE`].
+    pub orders: String,
+}
+
+impl ShellPrefix {
+    pub const VARIABLE: &str = "TH_CONFINEMENT";
 }
 
 const OR_FULL_ACCESS: &str = "or, to do without a sandbox, set the access to `full`";
@@ -88,13 +100,12 @@ impl Confinement {
         Confinement { fence: Fence { read_only: folders, ..Fence::default() }, means: Means::ReadOnlyMounts }
     }
 
-    /// A shell command that runs the program and arguments appended to it inside this confinement.
-    pub fn shell_prefix(&self) -> Result<String> {
+    pub fn shell_prefix(&self) -> Result<ShellPrefix> {
         let program = env::current_exe().cannot("find", "this program")?;
         let orders =
             serde_json::to_string(self).map_err(io::Error::from).cannot("describe", "the sandbox")?;
-        let words = [&program.to_string_lossy(), CONFINE, &orders];
-        Ok(shlex::try_join(words).expect("paths and JSON hold no NUL"))
+        let command = shlex::try_join([&program.to_string_lossy(), CONFINE]).expect("a path holds no NUL");
+        Ok(ShellPrefix { command, orders })
     }
 
     /// Confines the calling process, which must have one thread.
@@ -147,9 +158,9 @@ pub(crate) fn probe() -> i32 {
 /// The other end of [`Confinement::shell_prefix`].
 pub(crate) fn enter_and_exec(args: Vec<OsString>) -> i32 {
     let attempt = || -> Result<(), Box<dyn std::error::Error>> {
-        let [orders, program, args @ ..] = args.as_slice() else { return Err("no command was given".into()) };
-        serde_json::from_slice::<Confinement>(orders.as_encoded_bytes())?.enter()?;
-        Err(Command::new(program).args(args).exec().into())
+        let [program, args @ ..] = args.as_slice() else { return Err("no command was given".into()) };
+        serde_json::from_str::<Confinement>(&env::var(ShellPrefix::VARIABLE)?)?.enter()?;
+        Err(Command::new(program).args(args).env_remove(ShellPrefix::VARIABLE).exec().into())
     };
     if let Err(error) = attempt() {
         eprintln!("th: {error}");

@@ -96,6 +96,8 @@ impl Runner {
         mut self,
         requests: impl FnOnce() -> I + Send + 'static,
     ) -> Answer {
+        // A reader that stalls must not hold up deadlines, cancels or signals.
+        th_cli::never_block();
         let sender = self.sender.clone();
         thread::spawn(move || {
             requests().map(Message::Line).chain([Message::EndOfInput]).try_for_each(|m| sender.send(m).ok())
@@ -116,8 +118,19 @@ impl Runner {
             }
         }
         self.chats.dismiss_idle();
-        self.housekeeping.map(|(_, thread)| thread.join());
+        self.housekeeping.take().map(|(_, thread)| thread.join());
+        self.finish_output();
         self.answer
+    }
+
+    /// Waits for a slow reader for as long as it takes, or after a signal for a second.
+    fn finish_output(&self) {
+        let mut deadline = self.drain_ends.map(|_| Instant::now() + Duration::from_secs(1));
+        while th_cli::backlog() > 0 && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+            if let Ok(Message::Signal) = self.messages.recv_timeout(Duration::from_micros(200)) {
+                deadline = Some(Instant::now());
+            }
+        }
     }
 
     fn handle(&mut self, message: Message) {

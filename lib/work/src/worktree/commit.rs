@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use th_error::{Cannot, Result};
 use th_git::{Entry, Kind};
 use th_journal::Task;
+use th_proc::remove_any;
 use th_sandbox::PLACEHOLDERS;
 use th_team::{Access, Persona};
 
-use super::{Worktree, remove_any};
+use super::Worktree;
 use crate::Saved;
 
 impl Worktree {
@@ -20,7 +21,7 @@ impl Worktree {
         }
     }
 
-    fn commit(&mut self, task: &Task) -> Result<Saved> {
+    pub fn commit(&mut self, task: &Task) -> Result<Saved> {
         self.restore_git_files()?;
         self.return_to_branch()?;
         let mut changes = self.changes()?;
@@ -32,12 +33,12 @@ impl Worktree {
         changes.retain(|entry| !matches!(entry.kind, Kind::Submodule { .. }));
         let (unresolved, settled): (Vec<Entry>, Vec<Entry>) = changes
             .into_iter()
-            .partition(|entry| entry.kind == Kind::Unmerged && self.has_conflict_markers(&entry.path));
+            .partition(|entry| entry.kind == Kind::Unmerged && !self.is_resolved(&entry.path));
         let unstaged: Vec<&Path> =
             settled.iter().filter(|e| e.kind != Kind::Staged).map(|e| e.path.as_path()).collect();
         self.git.stage(unstaged.iter().copied())?;
         if !unresolved.is_empty() {
-            // Markers are never committed. The merge stays open, and the worktree with it.
+            // A conflict is never committed. The merge stays open, and the worktree with it.
             return Ok(Saved { changed: !unstaged.is_empty(), commit: None });
         }
         if !settled.is_empty() || self.merge_head().exists() {
@@ -60,17 +61,7 @@ impl Worktree {
         if !changes.iter().all(|entry| is_new(&entry)) {
             self.git.run(&["reset", "--quiet", "--hard", "--recurse-submodules"])?;
         }
-        remove_any(&self.checking_mark()).cannot("remove", self.checking_mark().display())
-    }
-
-    /// Until the next [`Worktree::discard`], whatever changes here is a check's doing, also if a crash
-    /// comes between.
-    pub fn mark_checking(&self) -> Result<()> {
-        fs::write(self.checking_mark(), "").cannot("write", self.checking_mark().display())
-    }
-
-    pub(super) fn checking_mark(&self) -> PathBuf {
-        self.home.join("checking")
+        Ok(())
     }
 
     pub(super) fn is_all_on_branch(&self) -> Result<bool> {
@@ -89,7 +80,7 @@ impl Worktree {
         Ok(entries)
     }
 
-    fn is_provided(&self, path: &Path) -> bool {
+    pub(super) fn is_provided(&self, path: &Path) -> bool {
         path.ancestors().any(|part| match self.ready.provided.get(part) {
             Some(Some(written)) => self.modified(part) == Some(*written),
             found => found.is_some(),
@@ -101,7 +92,7 @@ impl Worktree {
     }
 
     /// They are empty and read-only, which tells them from an agent's own empty file.
-    fn is_placeholder(&self, path: &Path) -> bool {
+    pub(super) fn is_placeholder(&self, path: &Path) -> bool {
         path.iter().any(|part| PLACEHOLDERS.iter().any(|name| part == *name))
             && self
                 .repo
@@ -155,7 +146,7 @@ impl Worktree {
         Ok(std::mem::replace(&mut self.head, head) != self.head)
     }
 
-    fn merge_head(&self) -> PathBuf {
+    pub(super) fn merge_head(&self) -> PathBuf {
         self.repo.git_dir.join("MERGE_HEAD")
     }
 }

@@ -3,30 +3,60 @@
 //! Git runs them from the worktree, where `./tools/clean` or `python -m nbstripout` is whatever the
 //! agent has put there. Switching them off is no answer: a filter may be what encrypts a file.
 
+use std::collections::BTreeMap;
+
 use th_error::Result;
 use th_git::Git;
-use th_proc::confine::Confinement;
+use th_proc::confine::{Confinement, ShellPrefix};
 use th_sandbox::Plan;
 
 /// They load nothing from the worktree, and need to write to the repository.
 const TRUSTED: &[&str] = &["git-lfs", "git-crypt"];
 
-/// Settings that replace each driver with itself, confined.
-pub fn confined(git: &Git, plan: &Plan) -> Result<Vec<String>> {
-    let pattern = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$";
-    let listed = git.ask(&["config", "-z", "--get-regexp", pattern])?.unwrap_or_default();
-    let mut drivers: Vec<(&str, &str)> =
-        listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
-    drivers.retain(|(_, command)| {
-        let program = shlex::split(command).and_then(|words| words.into_iter().next()).unwrap_or_default();
-        !program.is_empty() && !TRUSTED.contains(&program.rsplit('/').next().unwrap_or_default())
-    });
-    if drivers.is_empty() {
-        return Ok(Vec::new());
+#[derive(Default)]
+pub struct Drivers {
+    settings: Vec<String>,
+    orders: String,
+}
+
+impl Drivers {
+    pub fn confined(git: &Git, plan: &Plan) -> Result<Drivers> {
+        let pattern = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$";
+        let listed = git.ask(&["config", "-z", "--get-regexp", pattern])?.unwrap_or_default();
+        let all: BTreeMap<&str, &str> =
+            listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
+        let untrusted: Vec<(&&str, &&str)> =
+            all.iter().filter(|(_, command)| !command.is_empty() && !is_trusted(command)).collect();
+        let fence = if untrusted.is_empty() { None } else { plan.build()?.fence };
+        let Some(fence) = fence else { return Ok(Drivers::default()) };
+        let ShellPrefix { command: prefix, orders } = Confinement::of(fence)?.shell_prefix()?;
+        let mut settings = Vec::new();
+        for (key, command) in untrusted {
+            settings.push(format!("{key}={} {}", prefix.replace('%', "%%"), as_script(command)));
+            // Git would pass over a filter that fails in the box, and commit what it should have hidden.
+            if let Some((filter, _)) = key.rsplit_once('.').filter(|_| key.starts_with("filter.")) {
+                let missing = ["clean", "smudge"]
+                    .map(|way| format!("{filter}.{way}"))
+                    .into_iter()
+                    .filter(|way| !all.contains_key(way.as_str()));
+                settings.extend(
+                    missing.map(|way| format!("{way}=cat")).chain([format!("{filter}.required=true")]),
+                );
+            }
+        }
+        Ok(Drivers { settings, orders })
     }
-    let Some(fence) = plan.build()?.fence else { return Ok(Vec::new()) };
-    let prefix = Confinement::of(fence)?.shell_prefix()?.replace('%', "%%");
-    Ok(drivers.into_iter().map(|(key, command)| format!("{key}={prefix} {}", as_script(command))).collect())
+
+    pub fn apply(&self, git: Git) -> Git {
+        self.settings.iter().cloned().fold(git.env(ShellPrefix::VARIABLE, &self.orders), Git::setting)
+    }
+}
+
+fn is_trusted(command: &str) -> bool {
+    let program = shlex::split(command).and_then(|words| words.into_iter().next()).unwrap_or_default();
+    !command.contains([';', '&', '|', '`', '$', '<', '>', '\n'])
+        && !program.starts_with('.')
+        && TRUSTED.contains(&program.rsplit('/').next().unwrap_or_default())
 }
 
 /// `command` as an argument of `sh -c`. Git quotes file names as it fills in its `%` placeholders, so

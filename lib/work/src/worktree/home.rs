@@ -4,7 +4,7 @@
 //! worktree is made and removed first when it goes, so a worktree without it holds no work and may be
 //! replaced.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -12,7 +12,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use th_error::{Cannot, Result};
 use th_git::Repo;
-use th_proc::Lock;
+use th_proc::{Lock, remove_any};
 use th_team::dirs;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -23,9 +23,11 @@ pub struct Ready {
     pub name: String,
     /// Each submodule's path, and its repository's path within the worktree's own git folder.
     pub submodules: BTreeMap<PathBuf, PathBuf>,
-    /// What `copy` and `setup` put here, which is not the agent's work. A path with a time becomes
-    /// the agent's once it is written again.
+    /// The files that `copy` and `setup` put here, which are not the agent's work. One with a time
+    /// becomes the agent's once it is written again.
     pub provided: BTreeMap<PathBuf, Option<SystemTime>>,
+    /// The ignored files and folders that were here after `setup`.
+    pub set_up: BTreeSet<PathBuf>,
 }
 
 pub const READY: &str = "ready.json";
@@ -88,19 +90,10 @@ pub fn clear(project: &Repo, home: &Path, tree: &Path) -> Result<()> {
     remove_any(home).cannot("remove", home.display())
 }
 
-/// Removes whatever stands at `path`, without following a link.
-pub fn remove_any(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Err(_) => Ok(()),
-        Ok(found) if !found.is_dir() => fs::remove_file(path),
-        Ok(_) => fs::remove_dir_all(path).or_else(|_| {
-            // Some package managers make their folders read-only.
-            let dirs =
-                walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
-            for dir in dirs {
-                fs::set_permissions(dir.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-            }
-            fs::remove_dir_all(path)
-        }),
-    }
+/// The project's own name, less what the vendors' sandboxes would take for a pattern.
+pub fn folder_name(project: &Repo) -> String {
+    let name = project.top.file_name().map_or("project".into(), |name| name.to_string_lossy());
+    let plain: String =
+        name.chars().map(|c| if c.is_alphanumeric() || "._-".contains(c) { c } else { '-' }).collect();
+    if [READY, "checking", "set-aside"].contains(&plain.as_str()) { plain + "-project" } else { plain }
 }

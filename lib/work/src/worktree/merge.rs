@@ -44,6 +44,7 @@ impl Worktree {
     }
 
     fn merge(&mut self, commit: &str, name: String) -> Result<Vec<Blocker>> {
+        self.make_room_for(commit)?;
         let message = format!("Merge {name} into {}", self.start.branch);
         let merged = self.git.ask(&[
             "merge",
@@ -73,12 +74,12 @@ impl Worktree {
                     "merge-conflict",
                     &path,
                     format!("{path} conflicts with newer work, which has been merged into your files"),
-                    "edit it so that it serves both sides and has no conflict markers",
+                    "edit it to serve both sides, with no conflict markers; or delete it; or `touch` it to keep it as it is",
                 )),
-                Kind::Submodule { edits: true } => Some(Blocker::new(
+                Kind::Submodule { .. } => Some(Blocker::new(
                     "submodule-edited",
                     &path,
-                    format!("files in the submodule {path} were changed, and this branch cannot hold them"),
+                    format!("the submodule {path} was changed, and this branch cannot hold that"),
                     "undo those changes, or say that you are blocked",
                 )),
                 _ => None,
@@ -87,7 +88,33 @@ impl Worktree {
         Ok(blockers.collect())
     }
 
-    pub(super) fn has_conflict_markers(&self, path: &Path) -> bool {
+    /// A binary file, or one that the other side deleted, has no markers. So it must also have been touched.
+    pub(super) fn is_resolved(&self, path: &Path) -> bool {
+        let merged = self.merge_head().metadata().and_then(|file| file.modified()).ok();
+        self.modified(path).is_none_or(|written| Some(written) > merged) && !self.has_conflict_markers(path)
+    }
+
+    /// Removes what `setup` made where `commit` has a file of its own, such as a lock file.
+    pub(super) fn make_room_for(&mut self, commit: &str) -> Result<()> {
+        if !self.ready.provided.is_empty() {
+            for path in self.git.paths(&[
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                "--diff-filter=A",
+                "HEAD",
+                commit,
+            ])? {
+                if self.ready.provided.remove(&path).is_some() {
+                    let _ = std::fs::remove_file(self.repo.top.join(path));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn has_conflict_markers(&self, path: &Path) -> bool {
         let path = self.repo.top.join(path);
         let file =
             path.symlink_metadata().is_ok_and(|file| file.is_file()).then(|| File::open(path).ok()).flatten();

@@ -1,26 +1,31 @@
-//! A task's own git worktree: making it, taking it up again, and retiring it.
+//! A task's own git worktree, and taking it up as it was left.
 //!
 //! The `.git` files inside it are never trusted: git is always told where the repository is.
 
 mod commit;
+mod create;
 mod drivers;
 mod home;
+mod ignored;
 mod merge;
 mod prepare;
+mod retire;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use drivers::Drivers;
 pub use home::existing;
-use home::{READY, Ready, clear, homes, read_ready, registrations, remove, remove_any};
+use home::{Ready, homes, read_ready};
+pub use ignored::left_out_root;
 use th_error::{Cannot, Error, Result};
 use th_git::{Git, Repo};
-use th_journal::{Change, Journal, Start, Task};
-use th_proc::{Lock, confine, table};
+use th_journal::{Start, Task};
+use th_proc::{Lock, confine, remove_any, table};
 use th_sandbox::{Area, Plan};
 use th_team::{Persona, Team};
 
-use crate::{Job, project_of};
+use crate::Job;
 
 pub struct Worktree {
     pub repo: Repo,
@@ -29,14 +34,14 @@ pub struct Worktree {
     pub start: Start,
     /// The branch's tip.
     pub head: String,
+    pub drivers: Drivers,
     home: PathBuf,
     ready: Ready,
-    drivers: Vec<String>,
     _lock: Lock,
 }
 
 impl Worktree {
-    /// Takes up the task's worktree as it was left, or makes one.
+    /// Takes up the task's worktree, or makes one.
     pub fn open(job: &mut Job, project: &Repo) -> Result<Worktree> {
         let home = homes()?.join(&job.task.id);
         let is_used = home.exists();
@@ -46,64 +51,13 @@ impl Worktree {
         }
         match (read_ready(&home)?, job.task.work.start.clone()) {
             (Some(ready), Some(start)) if home.join(&ready.folder).is_dir() => {
-                Worktree::attach(job.team, job.persona, &job.task, project, (ready, start, lock))
+                let worktree =
+                    Worktree::attach(job.team, job.persona, &job.task, project, (ready, start, lock))?;
+                worktree.recover(job.is_by_hand())?;
+                Ok(worktree)
             }
             _ => Worktree::create(job, project, &home, lock),
         }
-    }
-
-    fn create(job: &mut Job, project: &Repo, home: &Path, lock: Lock) -> Result<Worktree> {
-        let git = project.git().env(table::MARK, format!("{}/git", job.task.id));
-        let (start, tip) = starting_point(&job.task, project)?;
-        let folder =
-            project.top.file_name().map_or("project".into(), |name| name.to_string_lossy().into_owned());
-        let tree = home.join(&folder);
-        {
-            // Git fails if it meets another worktree that is half made.
-            let _turn = Lock::wait(&project.common, job.stop)?;
-            remove(project, &tree)?;
-            let _ = fs::remove_file(project.common.join(format!("refs/heads/{}.lock", start.branch)));
-            let holder = git.run(&[
-                "for-each-ref",
-                "--format=%(worktreepath)",
-                &format!("refs/heads/{}", start.branch),
-            ])?;
-            if !holder.is_empty() {
-                return Err(Error::new(
-                    "branch-in-use",
-                    format!("{} is checked out in {holder}", start.branch),
-                )
-                .hint("switch that checkout to another branch"));
-            }
-            git.run(&[
-                "worktree",
-                "add",
-                "--quiet",
-                "--no-checkout",
-                "-B",
-                &start.branch,
-                &tree.to_string_lossy(),
-                &tip,
-            ])?;
-        }
-        let name =
-            registrations(project, &tree).next().and_then(|dir| Some(dir.file_name()?.to_str()?.to_owned()));
-        let name = name.ok_or_else(|| {
-            Error::new("git", format!("git did not register the worktree {}", tree.display()))
-        })?;
-        let ready = Ready { folder, name, ..Ready::default() };
-        let mut worktree = Worktree::attach(job.team, job.persona, &job.task, project, (ready, start, lock))?;
-        worktree.git.run(&["reset", "--quiet", "--hard"])?;
-        if job.task.work.start.is_none() {
-            let blockers = worktree.merge_predecessors(job)?;
-            worktree.start.base = worktree.head.clone();
-            let conflicts =
-                (!blockers.is_empty()).then_some(Change::Gated { receipts: Vec::new(), blockers });
-            job.record([Change::Started(worktree.start.clone())].into_iter().chain(conflicts))?;
-        }
-        worktree.prepare(job)?;
-        worktree.ready.write(home)?;
-        Ok(worktree)
     }
 
     fn attach(
@@ -116,6 +70,13 @@ impl Worktree {
         let (ready, start, lock) = found;
         let home = homes()?.join(&task.id);
         let git_dir = project.common.join("worktrees").join(&ready.name);
+        if !git_dir.is_dir() {
+            return Err(Error::new(
+                "no-project",
+                format!("{} no longer knows the worktree in {}", project.top.display(), home.display()),
+            )
+            .hint("take what you need from that folder, and delete it"));
+        }
         let repo = Repo { top: home.join(&ready.folder), git_dir, ..project.clone() };
         let mut area =
             Area::in_place(&repo.top.join(&repo.prefix).components().collect::<PathBuf>(), Some(&repo));
@@ -130,19 +91,12 @@ impl Worktree {
             let _ = fs::remove_file(stale);
         }
         let git = repo.git().committing_as(&persona.name).env(table::MARK, format!("{}/git", task.id));
-        let drivers = drivers::confined(&git, &Plan::for_persona(team, persona, area.clone(), &task.id))?;
+        let drivers = Drivers::confined(&git, &Plan::for_persona(team, persona, area.clone(), &task.id))?;
+        let git = drivers.apply(git);
         let head = git.run(&["rev-parse", &format!("refs/heads/{}", start.branch)])?;
-        let mut worktree = Worktree { repo, git, area, start, head, home, ready, drivers, _lock: lock };
-        worktree.git = worktree.confining_drivers(worktree.git.clone());
+        let worktree = Worktree { repo, git, area, start, head, home, ready, drivers, _lock: lock };
         worktree.restore_git_files()?;
-        if worktree.checking_mark().exists() {
-            worktree.discard()?;
-        }
         Ok(worktree)
-    }
-
-    pub fn confining_drivers(&self, git: Git) -> Git {
-        self.drivers.iter().cloned().fold(git, Git::setting)
     }
 
     /// Undoes any rewriting of the files that tell git, and so the agent CLIs, where the repository is.
@@ -167,61 +121,4 @@ impl Worktree {
         }
         Ok(())
     }
-
-    /// Removes the worktree, unless it holds something that is not on the branch.
-    pub fn retire(self, task: &Task) -> Result<()> {
-        if self.home.join("set-aside").exists() || !self.is_all_on_branch()? {
-            let message = format!(
-                "the worktree of {} is kept in {}: not all of it is on its branch",
-                task.id,
-                self.home.display()
-            );
-            return Err(
-                Error::new("worktree-kept", message).hint("take what you need, then delete that folder")
-            );
-        }
-        fs::remove_file(self.home.join(READY)).cannot("remove", self.home.display())?;
-        clear(&self.repo, &self.home, &self.repo.top)
-    }
-
-    pub fn retire_leftover(team: &Team, journal: &Journal, task: &Task) -> Result<()> {
-        let home = homes()?.join(&task.id);
-        let Some(lock) = Lock::attempt(&home)? else { return Ok(()) };
-        let persona = team.roster.pick(Some(&task.persona))?;
-        let Some(project) = Repo::holding(&project_of(team, persona, task)?)? else { return Ok(()) };
-        // It may have been reopened since the caller looked.
-        if journal.get(&task.id)?.state.is_open() {
-            return Ok(());
-        }
-        table::evict(&task.id);
-        let Some((ready, start)) = read_ready(&home)?.zip(task.work.start.clone()) else {
-            return clear(&project, &home, &home.join(project.top.file_name().unwrap_or_default()));
-        };
-        let mut worktree = Worktree::attach(team, persona, task, &project, (ready, start, lock))?;
-        worktree.keep_or_drop(persona, task)?;
-        worktree.retire(task)
-    }
-}
-
-/// The task's branch, and the commit that a new worktree for it checks out.
-fn starting_point(task: &Task, project: &Repo) -> Result<(Start, String)> {
-    let (git, branch) = (project.git(), format!("th/{}", task.id));
-    if let Some(start) = &task.work.start {
-        // The operator may have merged the branch and deleted it.
-        for revision in [Some(&format!("refs/heads/{branch}")), task.commit.as_ref(), Some(&start.base)]
-            .into_iter()
-            .flatten()
-        {
-            if let Some(tip) = git.commit(revision)? {
-                return Ok((start.clone(), tip));
-            }
-        }
-    }
-    let base = git.commit("HEAD")?.ok_or_else(|| {
-        Error::new("no-commit", format!("{} has no commit to start from", project.top.display()))
-            .hint("make one, for example with `git commit --allow-empty -m Start`")
-    })?;
-    let target = git.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
-    let target = target.and_then(|name| name.strip_prefix("refs/heads/").map(String::from));
-    Ok((Start { branch, base: base.clone(), target }, base))
 }

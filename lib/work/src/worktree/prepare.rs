@@ -6,22 +6,24 @@ use std::{fs, io};
 
 use th_error::{Cannot, Error, Result};
 use th_gate::Policy;
-use th_git::Git;
+use th_git::{Entry, Git, Kind};
 use th_journal::Change;
 use th_proc::logs::Log;
 use th_proc::{Deadlines, Finished, Spec, Watch};
+use th_team::Access;
 use walkdir::WalkDir;
 
 use super::Worktree;
 use crate::Job;
 
 impl Worktree {
+    /// The worktree is at the operator's own commit.
     pub(super) fn prepare(&mut self, job: &mut Job) -> Result<()> {
         fs::create_dir_all(&self.area.dir).cannot("create", self.area.dir.display())?;
         self.update_submodules(job)?;
-        let policy = Policy::at(&self.git, &self.start.base, &self.repo.prefix)?.unwrap_or_default();
-        let in_tree = |path: &Path| Path::new(&self.repo.prefix).join(path);
-        for path in policy.copy.iter().map(|path| in_tree(&path.0)) {
+        let policy = self.operators_policy()?;
+        let prefix = PathBuf::from(&self.repo.prefix);
+        for path in policy.copy.iter().map(|path| prefix.join(&path.0)) {
             if !self.copy(job, &path)? {
                 let text =
                     format!("{} was not copied: the project's checkout has no such file.", path.display());
@@ -29,35 +31,47 @@ impl Worktree {
             }
         }
         let reports = policy.checks.iter().flat_map(|check| &check.junit);
-        self.ready.provided.extend(policy.copy.iter().chain(reports).map(|path| (in_tree(&path.0), None)));
-        policy
-            .setup
-            .as_deref()
-            .map_or(Ok(()), |command| self.run_setup(job, command, policy.setup_deadlines()))
+        self.ready.provided.extend(reports.map(|path| (prefix.join(&path.0), None)));
+        self.run_setup(job, &policy, true)
     }
 
-    fn run_setup(&mut self, job: &Job, command: &str, deadlines: Deadlines) -> Result<()> {
-        let mut sandbox = job.sandbox(&self.area);
-        (sandbox.rights.network, sandbox.registry_logins) = (true, true);
-        let log = Log::append_to(&job.log("setup.log")?);
-        require(command, sandbox.run(command, &mut Watch::new(deadlines, job.stop, log))?)?;
-        self.restore_git_files()?;
-        for path in self.git.paths(&[
-            "ls-files",
-            "-z",
-            "--others",
-            "--exclude-standard",
-            "--directory",
-            "--no-empty-directory",
-        ])? {
-            let written = self.modified(&path).filter(|_| !self.repo.top.join(&path).is_dir());
-            self.ready.provided.entry(path).or_insert(written);
+    /// Agents' work has come in. Setup may see it only if they have the network anyway.
+    pub(super) fn prepare_for_later_work(&mut self, job: &Job) -> Result<()> {
+        self.update_submodules(job)?;
+        let rights = &job.persona.rights;
+        if (rights.network || rights.access == Access::Full) && !self.merge_head().exists() {
+            self.run_setup(job, &self.operators_policy()?, false)?;
+        }
+        Ok(())
+    }
+
+    fn operators_policy(&self) -> Result<Policy> {
+        Ok(Policy::at(&self.git, &self.start.origin, &self.repo.prefix)?.unwrap_or_default())
+    }
+
+    fn run_setup(&mut self, job: &Job, policy: &Policy, registry_logins: bool) -> Result<()> {
+        if let Some(command) = &policy.setup {
+            let mut sandbox = job.sandbox(&self.area);
+            (sandbox.rights.network, sandbox.registry_logins) = (true, registry_logins);
+            let mut watch =
+                Watch::new(policy.setup_deadlines(), job.stop, Log::append_to(&job.log("setup.log")?));
+            require(command, sandbox.run(command, &mut watch)?)?;
+            self.restore_git_files()?;
+            // Its changes to tracked files would pass for the agent's.
+            self.git.run(&["reset", "--quiet", "--hard"])?;
+            for Entry { path, kind } in self.changes()? {
+                let written = self.modified(&path).filter(|_| kind == Kind::Untracked);
+                self.ready.provided.insert(path, written);
+            }
+        }
+        if policy.setup.is_some() || !policy.copy.is_empty() {
+            self.ready.set_up.extend(self.git.ignored()?);
         }
         Ok(())
     }
 
     /// False if the checkout has nothing at `path`.
-    fn copy(&self, job: &Job, path: &Path) -> Result<bool> {
+    fn copy(&mut self, job: &Job, path: &Path) -> Result<bool> {
         let Ok(source) = self.area.project.join(path).canonicalize() else { return Ok(false) };
         let target = self.repo.top.join(path);
         let is_secret = th_sandbox::secrets(job.team, true)?
@@ -74,7 +88,7 @@ impl Worktree {
             )
             .hint("remove it from th-gate.yaml"));
         }
-        let copy_all = || -> io::Result<()> {
+        let mut copy_all = || -> io::Result<()> {
             for entry in WalkDir::new(&source) {
                 let entry = entry?;
                 let inner = entry.path().strip_prefix(&source).map_err(io::Error::other)?;
@@ -85,6 +99,7 @@ impl Worktree {
                 {
                     continue;
                 }
+                self.ready.provided.insert(path.join(inner).components().collect(), None);
                 fs::create_dir_all(to.with_file_name(""))?;
                 match entry.path_is_symlink() {
                     true => std::os::unix::fs::symlink(fs::read_link(entry.path())?, to)?,
@@ -103,7 +118,7 @@ impl Worktree {
         let mut parents = vec![(PathBuf::new(), PathBuf::new())];
         while let Some((parent, repository)) = parents.pop() {
             let dir = self.repo.top.join(&parent);
-            let git = self.confining_drivers(Git::at(&dir));
+            let git = self.drivers.apply(Git::at(&dir));
             for (name, path) in declared_submodules(&git)? {
                 let mut git = git.clone().setting(format!("submodule.{name}.active=true"));
                 let local = self.area.project.join(&parent).join(&path);
@@ -115,7 +130,7 @@ impl Worktree {
                 let spec = Spec {
                     argv,
                     dir: dir.clone(),
-                    env: th_git::environment(),
+                    env: git.environment(),
                     owner: job.task.id.clone(),
                     ..Spec::default()
                 };
