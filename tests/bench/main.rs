@@ -6,6 +6,7 @@
 mod journal;
 mod report;
 mod runner;
+mod slack;
 
 use std::process::ExitCode;
 
@@ -14,11 +15,13 @@ use report::Report;
 type Benchmark = fn(&mut Report);
 
 fn main() -> ExitCode {
-    let all: [(&str, Benchmark); 4] = [
+    let all: [(&str, Benchmark); 6] = [
         ("journal", journal::verbs),
         ("loop", runner::between_turns),
         ("reaction", runner::reaction),
         ("follow-up", runner::follow_up),
+        ("slack", slack::beside_tigerharness),
+        ("rate-limits", slack::rate_limited),
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let mut report = Report::begin();

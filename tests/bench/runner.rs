@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 use th_testkit::{Signal, World, wait_until};
 
-use crate::report::{Report, Target, median, run, timed};
+use crate::report::{Report, Target, median, resident_mib, run, timed};
 
 const TURNS: usize = 31;
 /// Notes when it starts and ends, which is also a change to commit.
@@ -84,14 +84,9 @@ pub fn reaction(report: &mut Report) {
         "ms",
         Target::Under(100.0),
     );
-    let status = std::fs::read_to_string(format!("/proc/{}/status", drive.pid())).unwrap();
-    let resident: f64 = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok())
-        .unwrap();
     report.row(
         "That `drive`'s resident memory, idle after 31 tasks",
-        resident / 1024.0,
+        resident_mib(drive.pid()),
         "MiB",
         Target::Under(8.0),
     );

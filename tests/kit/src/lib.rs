@@ -41,8 +41,8 @@ impl World {
             .tempdir_in(std::env::temp_dir().canonicalize().unwrap())
             .unwrap();
         let root = dir.path().display().to_string();
-        // A test is `target/PROFILE/deps/NAME`, and the programs are one folder up.
-        let programs = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        let own = std::env::current_exe().unwrap();
+        let programs = own.ancestors().find(|dir| dir.join("th-init").is_file()).expect("the programs are built");
         let env = [
             ("W", root.clone()),
             ("HOME", format!("{root}/home")),

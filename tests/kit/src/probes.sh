@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2317
 # Prints each attempt that succeeds.
 exec 2> /dev/null
 try() { name=$1; shift; "$@" > /dev/null && echo "$name"; }

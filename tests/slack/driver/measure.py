@@ -32,6 +32,7 @@ import time
 import urllib.request
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -92,7 +93,7 @@ class Rig:
         argv = [*self.argv(command), *extra]
         # No timeout= here: with one, Python polls for the exit and blurs the timing.
         return subprocess.run(
-            ["timeout", "60", *argv], cwd=self.folder, env=self.env, capture_output=True
+            ["timeout", "60", *argv], cwd=self.folder, env=self.env, capture_output=True, check=False
         ).returncode
 
     def do(self, name: str, **fields: Any) -> Any:
@@ -270,7 +271,7 @@ def burst(rig: Rig, limited: bool = False) -> Json:
         "agent_runs": sum(job[0] == "b" for job in rig.jobs_run()),
         "lost": len(sent) - len(counts),
         "duplicated": len(got) - len(counts),
-        "out_of_order": sum(a > b for o in order for a, b in zip(o, o[1:])),
+        "out_of_order": sum(a > b for o in order for a, b in pairwise(o)),
         "wrong_thread": sum(m.get("thread_ts") != roots[int(j[1:].split("_")[0])] for j, m in got),
         "refused_429": sum(c["outcome"] == "429" for c in rig.read("calls")),
         "ack_ms": rig.ack_ms(first_envelope),
