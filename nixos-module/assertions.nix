@@ -23,10 +23,9 @@ let
       offered = map (package: package.meta.mainProgram or null) team.agentPackages;
       mayOffer =
         vendor: team.extraPath != [ ] || lib.any (one: one == vendor || !lib.elem one programs) offered;
-      lacksAgent =
-        persona: lib.elem team.personas.${persona}.vendor programs && !mayOffer team.personas.${persona}.vendor;
-      lacksPair =
-        persona: (team.personas.${persona}.vendor == "command") == (team.personas.${persona}.command == null);
+      vendorOf = persona: team.personas.${persona}.vendor;
+      lacksAgent = persona: lib.elem (vendorOf persona) programs && !mayOffer (vendorOf persona);
+      lacksPair = persona: (vendorOf persona == "command") == (team.personas.${persona}.command == null);
       sharesFolder =
         other:
         other < name && lib.removeSuffix "/" teams.${other}.folder == lib.removeSuffix "/" team.folder;
@@ -52,15 +51,16 @@ let
       (lib.optional (
         team.settings != { } && team.drain != team.settings.limits.drain or "10s"
       ) "team.yaml is generated, so set settings.limits.drain, not `drain`")
+      (lib.optional (builtins.isPath (
+        team.settings.project or null
+      )) "put settings.project in quotes, or the agents get a read-only copy in the store")
       (ifAny (persona: !matches "[^./-][^/]*" persona) personas (
         persona: "`${persona}` cannot be a persona's name"
       ))
       (ifAny lacksPair personas (
         persona: ''${persona} needs both `vendor = "command"` and `command`, or neither''
       ))
-      (ifAny lacksAgent personas (
-        persona: "${persona} needs ${team.personas.${persona}.vendor} in `agentPackages`"
-      ))
+      (ifAny lacksAgent personas (persona: "${persona} needs ${vendorOf persona} in `agentPackages`"))
       (lib.optional (
         team.defaultPersona == null && lib.length personas > 1
       ) "set `defaultPersona`, since Nix does not keep the order of `personas`")

@@ -4,12 +4,19 @@ module: {
 
   nodes.machine =
     { pkgs, ... }:
+    let
+      agent = pkgs.writeShellScript "agent" ''
+        cat > /dev/null
+        echo 42 > answer.txt
+        echo 'TH: done'
+      '';
+    in
     {
       imports = [ module ];
       services.th.teams.tigers = {
         personas.chief = {
           vendor = "command";
-          command = [ "${pkgs.writeShellScript "agent" "cat > /dev/null; echo 42 > answer.txt; echo Done."}" ];
+          command = [ "${agent}" ];
         };
         settings.limits.drain = "5s";
         secrets.DEPLOY_TOKEN = "/run/deploy-token";
@@ -19,6 +26,7 @@ module: {
     };
 
   testScript = ''
+    import json
     import shlex
 
     def as_team(command):
@@ -26,8 +34,9 @@ module: {
 
     with subtest("the first boot makes the team, which finishes a task"):
         machine.wait_for_unit("th-tigers-drive.service")
-        machine.succeed(as_team("th-journal new Answer --check 'grep -qx 42 answer.txt'"))
-        machine.wait_until_succeeds(as_team("git -C work log --all --format=%h -- answer.txt | grep ."), 120)
+        task = json.loads(machine.succeed(as_team("th-journal new Answer --check 'grep -qx 42 answer.txt'")))["id"]
+        machine.wait_until_succeeds(as_team(f"th-journal show {task} | grep '.verified.:true'"), timeout=120)
+        assert machine.succeed(as_team(f"git -C work show th/{task}:answer.txt")) == "42\n"
 
     with subtest("the secret is delivered"):
         pid = machine.succeed("systemctl show --value -p MainPID th-tigers-drive").strip()

@@ -1,0 +1,86 @@
+# The flake's outputs, and hosts that evaluate its modules, from the checkouts that tests/nix/evaluate is given.
+{
+  nixpkgs,
+  corepkgs,
+  homeManager,
+}:
+let
+  lib = import (nixpkgs + "/lib");
+  inherit (lib) mkOption types;
+  system = "x86_64-linux";
+
+  # corepkgs has the builders and the base system. These are the rest.
+  core = import corepkgs { inherit system; };
+  program = name: core.runCommand name { meta.mainProgram = name; } "";
+  pkgs = core // {
+    inherit lib;
+    path = nixpkgs;
+    formats = lib.genAttrs [ "ini" "json" "keyValue" "toml" "yaml" ] (
+      _: _: {
+        type = types.attrsOf types.anything;
+        lib.types.atom = types.anything;
+        generate = name: value: core.writeText name (builtins.toJSON value);
+      }
+    );
+    claude-code = program "claude";
+    codex = program "codex";
+    opencode = program "opencode";
+  };
+
+  flake = (import ../../flake.nix).outputs {
+    self = flake;
+    nixpkgs = {
+      inherit lib;
+      legacyPackages.${system} = pkgs;
+    };
+  };
+
+  # In place of NixOS's own options, these take anything.
+  nixosOptions.options = lib.genAttrs [ "environment" "systemd" "users" ] (
+    _:
+    mkOption {
+      type = types.attrsOf types.anything;
+      default = { };
+    }
+  );
+in
+{
+  inherit
+    flake
+    lib
+    pkgs
+    system
+    ;
+
+  nixos =
+    module:
+    (lib.evalModules {
+      specialArgs = { inherit pkgs; };
+      modules = [
+        (nixpkgs + "/nixos/modules/misc/assertions.nix")
+        nixosOptions
+        { users.users.ada = { }; }
+        flake.nixosModules.default
+        module
+      ];
+    }).config;
+
+  home =
+    module:
+    ((import (homeManager + "/lib") { inherit lib; }).homeManagerConfiguration {
+      inherit pkgs;
+      modules = [
+        {
+          _module.args.pkgs = lib.mkForce pkgs;
+          home = {
+            username = "ada";
+            homeDirectory = "/home/ada";
+            stateVersion = "26.05";
+            enableNixpkgsReleaseCheck = false;
+          };
+        }
+        flake.homeManagerModules.default
+        module
+      ];
+    }).config;
+}
