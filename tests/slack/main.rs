@@ -4,6 +4,8 @@
 mod conversation;
 mod delivery;
 mod notify;
+mod outages;
+mod outbox;
 mod scenarios;
 mod tasks;
 mod transport;

@@ -81,7 +81,7 @@ fn a_reply_answers_a_question_that_th_notify_posted_and_says_which_if_there_are_
     let _bridge = world.bridge(&slack, "");
     let lone = world.new_task("x");
     world.sh("th-run drive --until-idle | th-notify --channel general").ok();
-    slack.answers(&slack.reply(&slack.post_with("Question of"), "Yes"), 1);
+    slack.answers(&slack.reply(&slack.post_with("Question of"), "Yes"), 2);
     assert_eq!(world.task(&lone)["state"], "pending");
 
     let root = slack.write("task: one", json!({}));

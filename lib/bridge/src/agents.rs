@@ -125,6 +125,11 @@ fn start(shared: &Shared, command: &[String]) -> Result<Child> {
     for token in th_slack::Config::TOKENS {
         child.env_remove(token);
     }
+    if command.is_empty() {
+        child.envs(shared.settings_for_child.clone());
+    } else {
+        child.env_remove("CREDENTIALS_DIRECTORY").env_remove("TH_NOTIFY_WEBHOOK");
+    }
     // It must not work on after a kill, beside the successor that is given the same messages. The signal
     // is tied to this thread, which lasts as long as the child does.
     let die_with_us = || Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?);

@@ -1,6 +1,7 @@
 //! Reads from history what the socket may have missed: after each connection, and every ten minutes in
 //! case it is deaf without knowing.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
@@ -10,6 +11,7 @@ use th_proc::Stop;
 use th_slack::{Message, Outcome, Ts};
 
 use crate::desk::Note;
+use crate::inbox::MEMORY;
 use crate::listen::offer;
 use crate::{Shared, persist};
 
@@ -19,7 +21,7 @@ const MARGIN: Duration = Duration::from_mins(2);
 pub fn run(shared: &Shared, connections: &Receiver<()>, over: &Stop) {
     let mut next = connections.recv().is_ok();
     while next && over.reason().is_none() {
-        if let Err(error) = (Reader { shared, over }).catch_up() {
+        if let Err(error) = (Reader { shared, over, has_gaps: false.into() }).catch_up() {
             shared.warn_once(format_args!("cannot catch up on missed messages: {error}"));
         }
         shared.tell(Note::CaughtUp);
@@ -32,6 +34,7 @@ pub fn run(shared: &Shared, connections: &Receiver<()>, over: &Stop) {
 struct Reader<'a> {
     shared: &'a Shared,
     over: &'a Stop,
+    has_gaps: Cell<bool>,
 }
 
 impl Reader<'_> {
@@ -47,13 +50,13 @@ impl Reader<'_> {
                 }
             }
         }
-        inbox.set_heard_until(&began)
+        if self.has_gaps.get() { Ok(()) } else { inbox.set_heard_until(&began) }
     }
 
     /// History leaves out replies, but each parent says when its latest was. So one page from before
     /// `since` finds new replies in most threads, and known threads older than that are asked one by one.
     fn catch_up_on(&self, channel: &str, since: &Ts) -> Result<()> {
-        let Shared { inbox, slack, .. } = self.shared;
+        let Shared { outbox, slack, .. } = self.shared;
         let (mut messages, mut cursor): (Vec<Message>, _) = (Vec::new(), Some(String::new()));
         while let Some(current) =
             cursor.as_deref().filter(|_| messages.last().is_none_or(|oldest| oldest.ts > *since))
@@ -69,7 +72,7 @@ impl Reader<'_> {
             .map(|parent| parent.ts.clone())
             .collect();
         if let Some(oldest) = messages.last().filter(|_| cursor.is_some()) {
-            threads.extend(inbox.older_threads(channel, &oldest.ts)?);
+            threads.extend(outbox.older_threads(channel, &oldest.ts, &since.earlier_by(MEMORY))?);
         }
         for thread in threads {
             let args = [("channel", channel), ("ts", &thread.0), ("oldest", &since.0)];
@@ -83,11 +86,14 @@ impl Reader<'_> {
         messages.into_iter().try_for_each(|message| offer(self.shared, message, true))
     }
 
-    /// What Slack refuses for good is told once and passed over.
+    /// What Slack refuses is told once and passed over. Unless it is out of our reach, the next round reads it.
     fn read<T: Default>(&self, call: impl FnMut() -> Outcome<T>) -> Result<T> {
         match persist(call, self.over, drop) {
             Ok(answer) => answer.ok_or_else(|| Error::new("stopped", "the bridge is stopping")),
             Err(error) => {
+                let out_of_reach =
+                    ["thread_not_found", "channel_not_found", "not_in_channel", "missing_scope"];
+                self.has_gaps.set(self.has_gaps.get() || !out_of_reach.contains(&error.code.as_str()));
                 if error.code != "thread_not_found" {
                     self.shared.warn_once(format_args!("cannot catch up everywhere: {error}"));
                 }
@@ -100,6 +106,6 @@ impl Reader<'_> {
 pub fn parse(values: Vec<Value>, channel: &str) -> impl Iterator<Item = Message> {
     values
         .into_iter()
-        .filter_map(|value| serde_json::from_value(value).ok())
+        .filter_map(Message::of)
         .map(move |message| Message { channel: channel.into(), ..message })
 }

@@ -10,7 +10,7 @@ use th_slack::{Message, Ts};
 use th_team::Team;
 
 /// How long a message is remembered, so that a repeat of it is not answered again.
-const MEMORY: Duration = Duration::from_hours(24 * 30);
+pub const MEMORY: Duration = Duration::from_hours(24 * 30);
 
 pub struct Inbox {
     database: Database,
@@ -21,8 +21,9 @@ pub struct Inbox {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub message: Message,
-    /// How often it has been sent to an agent.
+    /// How often its turn has begun and not ended in good order.
     pub attempts: u32,
+    pub may_have_acted: bool,
     /// The task that it answers, and when that task asked. Written before the answer is given, so that
     /// after a crash the message is not taken for chat.
     pub answers: Option<(String, String)>,
@@ -48,15 +49,28 @@ impl Inbox {
 
     /// Stores a message that is new, and either `is_addressed` to the bot or in one of its threads.
     pub fn admit(&self, message: Message, is_addressed: bool) -> Result<Option<Entry>> {
-        let entry = Entry { message, attempts: 0, answers: None };
+        let entry = Entry { message, attempts: 0, may_have_acted: false, answers: None };
         let (channel, ts, thread) = (&entry.message.channel, &entry.message.ts.0, &entry.message.thread().0);
         let is_new = self.database.write(|tx| {
-            let is_known = || Ok(!tx.rows("SELECT 1 FROM threads WHERE channel = ? AND ts = ?", [channel, thread], |_| Ok(()))?.is_empty());
-            if !(is_addressed || is_known()?) || tx.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?)", [channel, ts, &json(&entry)])? == 0 {
+            let is_known = || {
+                Ok(!tx
+                    .rows(
+                        "SELECT 1 FROM threads WHERE channel = ? AND ts = ?",
+                        [channel, thread],
+                        |_| Ok(()),
+                    )?
+                    .is_empty())
+            };
+            if !(is_addressed || is_known()?)
+                || tx.execute(
+                    "INSERT OR IGNORE INTO messages VALUES (?, ?, ?)",
+                    [channel, ts, &json(&entry)],
+                )? == 0
+            {
                 return Ok(false);
             }
-            let follow = "INSERT INTO threads (channel, ts, active) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET active = max(active, ?3)";
-            tx.execute(follow, [channel, thread, ts]).map(|_| true)
+            tx.execute("INSERT OR IGNORE INTO threads (channel, ts) VALUES (?, ?)", [channel, thread])
+                .map(|_| true)
         })?;
         Ok(is_new.then_some(entry))
     }
@@ -74,7 +88,13 @@ impl Inbox {
         })
     }
 
-    /// With `None`, the message has been answered.
+    /// If this is lost, the next start finds the answer in the outbox.
+    pub fn mark_answered(&self, message: &Message) -> Result<()> {
+        let change = "UPDATE messages SET entry = NULL WHERE channel = ? AND ts = ?";
+        self.database.jot(|tx| tx.execute(change, [&message.channel, &message.ts.0])).map(drop)
+    }
+
+    /// With `None`, the message needs no answer any more.
     pub fn update(&self, message: &Message, entry: Option<&Entry>) -> Result<()> {
         let values = (entry.map(json), &message.channel, &message.ts.0);
         self.database
@@ -109,13 +129,6 @@ impl Inbox {
                 )
             })
             .map(drop)
-    }
-
-    /// The channel's most lately active threads that began before `before`.
-    pub fn older_threads(&self, channel: &str, before: &Ts) -> Result<Vec<Ts>> {
-        let query = "SELECT ts FROM threads WHERE channel = ? AND ts < ? AND active > ? ORDER BY active DESC LIMIT 50";
-        let lately = self.heard_until()?.earlier_by(MEMORY);
-        self.database.read(|tx| tx.rows(query, [channel, &before.0, &lately.0], |row| row.get(0).map(Ts)))
     }
 
     /// The time up to which history has been read.

@@ -26,7 +26,7 @@ use inbox::Inbox;
 use th_cli::Out;
 use th_error::{Error, Result};
 use th_journal::Journal;
-use th_outbox::{Courier, Destinations, Outbox};
+use th_outbox::{Courier, Destinations, Outbox, Route};
 use th_proc::{Lock, Stop};
 use th_slack::{Client, Config, Failure, Outcome};
 use th_team::{Secrets, Team};
@@ -38,6 +38,7 @@ pub struct Bridge {
     config: Config,
     bot: Client,
     app: Client,
+    settings_for_child: Vec<(&'static str, String)>,
 }
 
 /// What all of one team's threads share.
@@ -45,6 +46,8 @@ struct Shared {
     team: Team,
     destinations: Destinations,
     allowed_users: Vec<String>,
+    /// So that an agent's notices go where this team's do, whatever the environment says.
+    settings_for_child: Vec<(&'static str, String)>,
     slack: Client,
     /// The bot's own user id.
     bot: String,
@@ -77,7 +80,12 @@ impl Bridge {
                 "put your member id in configs/.env: in Slack, open your profile and choose Copy member ID",
             ));
         }
-        Ok(Bridge { team, destinations, config, bot, app })
+        let settings_for_child =
+            ["SLACK_API_URL", "SLACK_ALLOWED_USER_IDS", "SLACK_NOTIFY_CHANNEL", "TH_NOTIFY_WEBHOOK"]
+                .into_iter()
+                .filter_map(|name| Some((name, secrets.get(name)?)))
+                .collect();
+        Ok(Bridge { team, destinations, config, bot, app, settings_for_child })
     }
 
     /// Slack deals an app's events out among its connections, so two teams cannot share one.
@@ -92,18 +100,23 @@ impl Bridge {
             (Inbox::open(&self.team)?, Outbox::open(&self.team)?, Journal::open(&self.team)?);
         let (desk, notes) = unbounded();
         let name = self.team.name().to_owned();
-        let identity = persist(
-            || self.bot.call("auth.test", &[]),
-            stop,
-            |why| th_cli::warn(format_args!("{name}: {why}")),
-        );
+        let identify = || {
+            let outcome = self.bot.call("auth.test", &[]);
+            // A machine may boot before its network. Only a refused token is a failure to start.
+            if !matches!(outcome, Err(Failure::Unauthorized(_) | Failure::Refused(_))) {
+                th_proc::service::alive();
+            }
+            outcome
+        };
+        let identity = persist(identify, stop, |why| th_cli::warn(format_args!("{name}: {why}")));
         let Some(identity) = identity.map_err(|error| error.at("SLACK_BOT_TOKEN"))? else { return Ok(()) };
-        let Bridge { team, destinations, config, bot: slack, app } = self;
+        let Bridge { team, destinations, config, bot: slack, app, settings_for_child } = self;
         let bot = identity["user_id"].as_str().unwrap_or_default().into();
         let shared = Arc::new(Shared {
             team,
             destinations,
             allowed_users: config.allowed_users,
+            settings_for_child,
             slack,
             bot,
             inbox,
@@ -127,12 +140,16 @@ impl Bridge {
             while !stop.wait(Duration::from_hours(1)) {}
             shared.tell(Note::Stop(Ok(())));
         });
-        let delivering = over.clone();
-        let courier = shared.spawn(move |shared| deliver(shared, &delivering));
+        let others = shared.destinations.besides_slack().next().map(|_| Route::Others);
+        let courier = |route| {
+            let over = over.clone();
+            shared.spawn(move |shared| deliver(shared, route, &over))
+        };
+        let couriers: Vec<_> = [Route::Slack].into_iter().chain(others).map(courier).collect();
         agents.connect(&shared, out, &over);
         let result = desk.run(&notes, &over);
         shared.outbox.ring();
-        let _ = courier.join();
+        couriers.into_iter().for_each(|courier| drop(courier.join()));
         result
     }
 }
@@ -207,14 +224,19 @@ fn back_off(failures: u32) -> Duration {
 }
 
 /// Delivers the outbox, for every process of the team, with one last round after `over`.
-fn deliver(shared: &Shared, over: &Stop) {
+fn deliver(shared: &Shared, route: Route, over: &Stop) {
     let (bell, mut courier) = (shared.outbox.bell(), Courier::new(&shared.outbox, &shared.destinations));
     loop {
         let is_last = over.reason().is_some();
-        let round = courier.deliver().inspect_err(|error| shared.warn_once(error)).unwrap_or_default();
+        let round =
+            courier.deliver(&[route]).inspect_err(|error| shared.warn_once(error)).unwrap_or_default();
         round.failed.iter().for_each(|(_, error)| shared.warn(error));
-        if let Some(delay) = round.delay.filter(|delay| !matches!(delay, Failure::Limited(_))) {
-            shared.warn_once(format_args!("messages are queued: {delay}"));
+        match round.delay {
+            None | Some(Failure::Limited(_)) => {}
+            Some(Failure::Unauthorized(error)) => {
+                return shared.tell(Note::Stop(Err(error.at("SLACK_BOT_TOKEN"))));
+            }
+            Some(delay) => shared.warn_once(format_args!("messages are queued: {delay}")),
         }
         if is_last {
             return;

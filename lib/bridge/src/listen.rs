@@ -9,7 +9,7 @@ use serde_json::Value;
 use th_cli::{Out, Page, Record, Tone};
 use th_error::Result;
 use th_proc::Stop;
-use th_slack::{Client, Frame, Message, Socket, Ts};
+use th_slack::{Client, Failure, Frame, Message, Socket, Ts};
 
 use crate::desk::{Click, Note};
 use crate::{Shared, back_off, catch_up, persist};
@@ -32,7 +32,12 @@ pub fn run(shared: &Arc<Shared>, app: &Client, out: Option<Out>, over: &Stop) ->
     let catching_up = over.clone();
     shared.spawn(move |shared| catch_up::run(shared, &connections, &catching_up));
     let (mut is_first, mut short_lives) = (true, 0);
-    while let Some(socket) = persist(|| Socket::open(app), over, |why| shared.warn(why))? {
+    // What has worked once is not given up for anything but a refused token.
+    let open = |is_first: bool| match Socket::open(app) {
+        Err(Failure::Refused(error)) if !is_first => Err(Failure::Unreachable(error.message)),
+        outcome => outcome,
+    };
+    while let Some(socket) = persist(|| open(is_first), over, |why| shared.warn(why))? {
         let opened = Instant::now();
         shared.tell(Note::CatchingUp);
         let _ = connected.try_send(());
@@ -91,7 +96,7 @@ fn hear(shared: &Shared, mut payload: Value, is_retry: bool) -> Result<()> {
             allow: action["action_id"] == "allow",
         }));
     } else if matches!(payload["event"]["type"].as_str(), Some("message" | "app_mention"))
-        && let Ok(message) = serde_json::from_value::<Message>(payload["event"].take())
+        && let Some(message) = Message::of(payload["event"].take())
     {
         let is_late = is_retry || message.edited.is_some();
         offer(shared, message, is_late)?;
@@ -110,7 +115,7 @@ pub fn offer(shared: &Shared, message: Message, is_late: bool) -> Result<()> {
     let is_addressed = message.is_direct()
         || message.mentions(&shared.bot)
         || message.parent_user_id.as_ref() == Some(&shared.bot)
-        || !shared.outbox.questions(&message.channel, message.thread(), &message.ts)?.is_empty();
+        || shared.outbox.has_spoken_in(&message.channel, message.thread())?;
     if let Some(entry) = shared.inbox.admit(message, is_addressed)? {
         shared.tell(Note::Heard(entry.into()));
     }

@@ -6,7 +6,6 @@ CREATE INDEX messages_open ON messages (ts) WHERE entry IS NOT NULL;
 CREATE TABLE threads (
     channel TEXT,
     ts TEXT,
-    active TEXT NOT NULL,  -- its latest message
     persona TEXT,
     first_turn TEXT,
     PRIMARY KEY (channel, ts)

@@ -59,13 +59,25 @@ impl Database {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.transact(TransactionBehavior::Deferred, work)
+        self.transact(&mut self.connection(), TransactionBehavior::Deferred, work)
     }
 
     /// Writers take turns. All of `work` is on disk when this returns, or none of it.
     pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         self.shorten_log().map_err(|cause| explain(&self.path, cause))?;
-        self.transact(TransactionBehavior::Immediate, work)
+        self.transact(&mut self.connection(), TransactionBehavior::Immediate, work)
+    }
+
+    /// As [`Database::write`], for what can be worked out again: until the next such write, a power cut may
+    /// take it back. A kill does not.
+    pub fn jot<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let mut connection = self.connection();
+        let sync = |connection: &Connection, level| {
+            connection.pragma_update(None, "synchronous", level).map_err(|cause| explain(&self.path, cause))
+        };
+        sync(&connection, "NORMAL")?;
+        let result = self.transact(&mut connection, TransactionBehavior::Immediate, work);
+        sync(&connection, "FULL").and(result)
     }
 
     /// Wakes when any process has committed a transaction that called [`Tx::announce`].
@@ -90,8 +102,12 @@ impl Database {
         }
     }
 
-    fn transact<T>(&self, behavior: TransactionBehavior, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let mut connection = self.connection();
+    fn transact<T>(
+        &self,
+        connection: &mut Connection,
+        behavior: TransactionBehavior,
+        work: impl FnOnce(&Tx) -> Result<T>,
+    ) -> Result<T> {
         let sql =
             connection.transaction_with_behavior(behavior).map_err(|cause| explain(&self.path, cause))?;
         let tx = Tx { sql, path: &self.path, has_news: false.into() };

@@ -17,6 +17,16 @@ use crate::notice::as_messages;
 use crate::post::{Attempt, Body, Post, Target};
 use crate::{Destinations, Outbox, insert, settle};
 
+/// A text whose upload is refused goes as so many messages at most.
+const MOST_PIECES: usize = 10;
+
+/// Each has a lock of its own, so that a webhook that hangs does not hold up Slack.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Slack,
+    Others,
+}
+
 pub struct Courier<'a> {
     outbox: &'a Outbox,
     destinations: &'a Destinations,
@@ -43,6 +53,13 @@ struct Queued {
     post: Post,
 }
 
+#[derive(PartialEq)]
+enum Step {
+    Tried,
+    /// Its channel was given by a name, and it now waits its turn under the id.
+    ChangedLane,
+}
+
 /// A failure of delivery, or of the outbox itself.
 enum Trouble {
     Delivery(Failure),
@@ -67,39 +84,50 @@ impl<'a> Courier<'a> {
     }
 
     /// Delivers all that can go now, unless another courier is doing so.
-    pub fn deliver(&mut self) -> Result<Round> {
+    pub fn deliver(&mut self, routes: &[Route]) -> Result<Round> {
         let mut round = Round::default();
+        for route in routes {
+            let retry_in = self.deliver_on(*route, &mut round)?;
+            round.retry_in = round.retry_in.into_iter().chain(retry_in).min();
+        }
+        Ok(round)
+    }
+
+    fn deliver_on(&mut self, route: Route, round: &mut Round) -> Result<Option<Duration>> {
         let mut lock = None;
         loop {
-            round.retry_in = None;
-            let mut has_moved = false;
-            for queued in self.heads()? {
-                if let Some(wait) = self.wait_for(queued.post.target.place())? {
-                    round.retry_in = Some(round.retry_in.map_or(wait, |other| other.min(wait)));
+            let (mut has_moved, mut retry_in) = (false, None);
+            for queued in self.heads(route)? {
+                if let Some(wait) = self.wait_for(queued.post.place())? {
+                    retry_in = retry_in.into_iter().chain([wait]).min();
                 } else if lock.is_some() {
-                    self.take(queued, &mut round)?;
                     has_moved = true;
+                    if self.take(queued, round)? == Step::ChangedLane {
+                        break;
+                    }
                 } else {
                     // What was read before holding the lock may have been sent meanwhile.
-                    lock = Lock::attempt(&self.outbox.lock_dir)?;
-                    (has_moved, round.retry_in) = (lock.is_some(), Some(Duration::from_millis(20)));
+                    let dir = self.outbox.locks.join(if route == Route::Slack { "slack" } else { "others" });
+                    lock = Lock::attempt(&th_team::dirs::private(dir)?)?;
+                    (has_moved, retry_in) = (lock.is_some(), Some(Duration::from_millis(20)));
                     break;
                 }
             }
             if !has_moved {
-                return Ok(round);
+                return Ok(retry_in);
             }
         }
     }
 
     /// The first post of each lane that this process can reach, oldest first.
-    fn heads(&self) -> Result<Vec<Queued>> {
+    fn heads(&self, route: Route) -> Result<Vec<Queued>> {
         let query = "SELECT seq, notice, post FROM posts
                      WHERE seq IN (SELECT min(seq) FROM posts WHERE state = 'queued' GROUP BY lane) ORDER BY seq";
         let read =
             |row: &th_db::Row| Ok(Queued { seq: row.get(0)?, key: row.get(1)?, post: parsed(row, 2)? });
         let mut heads = self.outbox.database.read(|tx| tx.rows(query, [], read))?;
-        heads.retain(|head| self.destinations.reach(&head.post.target));
+        let is_on_route = |target: &Target| matches!(target, Target::Slack { .. }) == (route == Route::Slack);
+        heads.retain(|head| is_on_route(&head.post.target) && self.destinations.reach(&head.post.target));
         Ok(heads)
     }
 
@@ -111,21 +139,27 @@ impl<'a> Courier<'a> {
             .max(self.backoff.get(place).and_then(|(until, _)| until.checked_duration_since(Instant::now()))))
     }
 
-    fn take(&mut self, mut queued: Queued, round: &mut Round) -> Result<()> {
-        let place = queued.post.target.place().to_owned();
+    fn take(&mut self, mut queued: Queued, round: &mut Round) -> Result<Step> {
+        let place = queued.post.place().to_owned();
         let failure = match self.attempt(&mut queued) {
             Err(Trouble::Storage(error)) => return Err(error),
             Err(Trouble::Delivery(failure)) => failure,
-            Ok(()) => {
+            Ok(Step::ChangedLane) => return Ok(Step::ChangedLane),
+            Ok(Step::Tried) => {
                 self.backoff.remove(&place);
                 if self.paced.get(&place).is_some_and(|until| *until > Instant::now()) {
                     self.backoff.insert(place, (Instant::now() + Duration::from_secs(1), 0));
                 }
-                return self.outbox.database.write(|tx| settle(tx, queued.seq, queued.post));
+                // If this is lost, the attempt on record has the post looked up.
+                return self
+                    .outbox
+                    .database
+                    .jot(|tx| settle(tx, queued.seq, queued.post))
+                    .map(|()| Step::Tried);
             }
         };
         match &failure {
-            Failure::Refused(error) => return self.give_up(queued, error, round),
+            Failure::Refused(error) => return self.give_up(queued, error, round).map(|()| Step::Tried),
             Failure::Limited(wait) => {
                 self.paced.insert(place.clone(), Instant::now() + *wait + Duration::from_secs(10));
                 self.outbox.database.write(|tx| tx.set_fact("held", &place, &(Timestamp::now() + *wait)))?;
@@ -133,24 +167,41 @@ impl<'a> Courier<'a> {
             Failure::Unreachable(_) | Failure::Uncertain(_) | Failure::Unauthorized(_) => {
                 let failures = self.backoff.get(&place).map_or(0, |(_, failures)| *failures);
                 let wait = Duration::from_millis(500 << failures.min(6));
-                self.backoff.insert(place, (Instant::now() + wait, failures + 1));
+                self.backoff.insert(place.clone(), (Instant::now() + wait, failures + 1));
             }
         }
-        round.delay = Some(failure);
-        Ok(())
+        round.delay = Some(match (failure, &queued.post.target) {
+            (Failure::Uncertain(why), Target::Webhook) => Failure::Uncertain(format!("{place}: {why}")),
+            (Failure::Unreachable(why), Target::Webhook) => Failure::Unreachable(format!("{place}: {why}")),
+            (failure, _) => failure,
+        });
+        Ok(Step::Tried)
     }
 
-    fn attempt(&self, queued: &mut Queued) -> Result<(), Trouble> {
+    fn attempt(&self, queued: &mut Queued) -> Result<Step, Trouble> {
         let text = if let Body::Text(text) = &queued.post.body { text.as_str() } else { "" };
         match (queued.post.target.clone(), &self.destinations.slack) {
-            (Target::Slack { channel, .. }, Some(slack)) => self.send_to_slack(slack, &channel, queued),
-            (Target::Webhook, _) => Ok(self.destinations.call_webhook(text)?),
-            _ => Ok(self.destinations.run_command(text)?),
+            (Target::Slack { channel, .. }, Some(slack)) => {
+                let known = queued.post.channel_id.clone();
+                let id = known.clone().map_or_else(|| self.channel_id(slack, &channel), Ok)?;
+                if known.is_none() && id != channel {
+                    queued.post.channel_id = Some(id);
+                    let (change, post) =
+                        ("UPDATE posts SET lane = ?, post = ? WHERE seq = ?", json(&queued.post));
+                    self.outbox
+                        .database
+                        .jot(|tx| tx.execute(change, (queued.post.lane(), post, queued.seq)))?;
+                    return Ok(Step::ChangedLane);
+                }
+                self.send_to_slack(slack, id, queued)?;
+            }
+            (Target::Webhook, _) => self.destinations.call_webhook(text)?,
+            _ => self.destinations.run_command(text)?,
         }
+        Ok(Step::Tried)
     }
 
-    fn send_to_slack(&self, slack: &Client, place: &str, queued: &mut Queued) -> Result<(), Trouble> {
-        let channel = queued.post.channel_id.clone().map_or_else(|| self.channel_id(slack, place), Ok)?;
+    fn send_to_slack(&self, slack: &Client, channel: String, queued: &mut Queued) -> Result<(), Trouble> {
         if let Some(earlier) = &queued.post.attempt {
             queued.post.ts = match find(slack, &channel, queued.post.target.thread(), earlier) {
                 // With no right to look, twice is better than never.
@@ -214,10 +265,19 @@ impl<'a> Courier<'a> {
                     .map(drop)
             }
             Body::File { is_text: true, .. } => {
-                let mut pieces = as_messages(&String::from_utf8_lossy(&content));
-                pieces.try_for_each(|body| {
-                    insert(tx, &queued.key, &Post { body, ..queued.post.clone() }, &[])
-                })?;
+                let mut pieces: Vec<Body> = as_messages(&String::from_utf8_lossy(&content)).collect();
+                if pieces.len() > MOST_PIECES {
+                    pieces.truncate(MOST_PIECES);
+                    pieces.push(Body::Text(format!(
+                        "_The rest is left out, since its upload failed._ {error}"
+                    )));
+                    let error = error.clone().at("cannot upload a long text");
+                    round.failed.push((queued.key.clone(), error.clone()));
+                    queued.post.error = Some(error);
+                }
+                for body in pieces {
+                    insert(tx, &queued.key, &Post { body, error: None, ..queued.post.clone() }, &[])?;
+                }
                 settle(tx, queued.seq, queued.post)
             }
             _ => {

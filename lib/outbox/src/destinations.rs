@@ -48,6 +48,7 @@ impl Destinations {
 
     pub(crate) fn call_webhook(&self, text: &str) -> Outcome<()> {
         let request = th_slack::http_agent().post(self.webhook.as_deref().unwrap_or_default());
+        let request = request.config().timeout_global(Some(Duration::from_secs(5))).build();
         // The last two are for ntfy. Others ignore them.
         let request = request
             .header("content-type", "text/plain; charset=utf-8")

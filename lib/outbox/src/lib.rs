@@ -1,6 +1,6 @@
 //! Messages on their way out, kept on disk until they have arrived.
 //!
-//! Any process may add a [`Notice`], and whichever [`Courier`] holds the lock delivers for all of them,
+//! Any process may add a [`Notice`], and whichever [`Courier`] holds a route's lock delivers for all of them,
 //! in order within each thread. Everything is redacted and defused on its way in, so nothing that is
 //! stored here can leak a secret or ping anyone.
 
@@ -13,7 +13,7 @@ pub mod reports;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use courier::{Courier, Round};
+pub use courier::{Courier, Round, Route};
 pub use destinations::Destinations;
 use jiff::Timestamp;
 pub use notice::{Attachment, LARGEST_FILE, Notice};
@@ -23,12 +23,12 @@ use th_db::{Bell, Database, Tx, json, parsed};
 use th_error::{Error, Result};
 pub use th_slack::Failure;
 use th_slack::Ts;
-use th_team::{Team, dirs};
+use th_team::Team;
 
 pub struct Outbox {
     database: Database,
-    /// Whoever locks this folder delivers.
-    lock_dir: PathBuf,
+    /// Whoever locks a route's folder in here delivers on that route.
+    locks: PathBuf,
 }
 
 /// Where a notice stands.
@@ -45,7 +45,7 @@ impl Outbox {
         let dir = team.state_dir()?;
         Ok(Outbox {
             database: Database::open(&dir.join("outbox.db"), &[include_str!("v1.sql")])?,
-            lock_dir: dirs::private(dir.join("courier"))?,
+            locks: dir.join("courier"),
         })
     }
 
@@ -109,6 +109,17 @@ impl Outbox {
         self.database.read(|tx| tx.rows(query, [channel, &thread.0, &reply.0], |row| row.get(0)))
     }
 
+    pub fn has_spoken_in(&self, channel: &str, thread: &Ts) -> Result<bool> {
+        let query = "SELECT 1 FROM threads WHERE channel = ? AND ts = ?";
+        Ok(!self.database.read(|tx| tx.rows(query, [channel, &thread.0], |_| Ok(())))?.is_empty())
+    }
+
+    /// The threads that began before `before` in which the bot has spoken most lately, and since `since`.
+    pub fn older_threads(&self, channel: &str, before: &Ts, since: &Ts) -> Result<Vec<Ts>> {
+        let query = "SELECT ts FROM threads WHERE channel = ? AND ts < ? AND active > ? ORDER BY active DESC LIMIT 50";
+        self.database.read(|tx| tx.rows(query, [channel, &before.0, &since.0], |row| row.get(0).map(Ts)))
+    }
+
     /// Rings when a notice is added or a post is settled.
     pub fn bell(&self) -> Bell {
         self.database.bell()
@@ -146,7 +157,7 @@ fn posts_of(tx: &Tx, key: &str) -> Result<Vec<(String, Post)>> {
 
 fn insert(tx: &Tx, key: &str, post: &Post, content: &[u8]) -> Result<()> {
     tx.announce();
-    let values = (key, json(&post.target), Timestamp::now().as_second(), json(post));
+    let values = (key, post.lane(), Timestamp::now().as_second(), json(post));
     tx.execute(
         "INSERT INTO posts (notice, lane, state, created, post) VALUES (?, ?, 'queued', ?, ?)",
         values,
@@ -160,9 +171,17 @@ fn insert(tx: &Tx, key: &str, post: &Post, content: &[u8]) -> Result<()> {
 /// Records that a post has arrived, or with an `error` that it never will. Its content goes.
 fn settle(tx: &Tx, seq: i64, post: Post) -> Result<()> {
     tx.announce();
-    if let (Some(task), Some(channel), Some(ts)) = (&post.question_of, &post.channel_id, &post.ts) {
+    if let (Some(channel), Some(ts)) = (&post.channel_id, &post.ts) {
         let thread = post.target.thread().unwrap_or(&ts.0);
-        tx.execute("INSERT OR REPLACE INTO questions VALUES (?, ?, ?, ?)", [channel, thread, task, &ts.0])?;
+        if let Some(task) = &post.question_of {
+            tx.execute(
+                "INSERT OR REPLACE INTO questions VALUES (?, ?, ?, ?)",
+                [channel, thread, task, &ts.0],
+            )?;
+        }
+        if post.question_of.is_some() || thread != ts.0 {
+            tx.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", [channel, thread, &ts.0])?;
+        }
     }
     let state = if post.error.is_some() { "failed" } else { "sent" };
     tx.execute("DELETE FROM contents WHERE seq = ?", [seq])?;

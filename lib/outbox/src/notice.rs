@@ -78,14 +78,21 @@ impl Notice {
             bodies.extend(as_messages(text).map(|body| (body, Vec::new())));
         }
         for Attachment { name, content } in &self.files {
-            bodies.push(file(
-                name,
-                false,
-                str::from_utf8(content).map(redact).as_deref().map_or(content, str::as_bytes),
-            ));
+            bodies.push(file(name, false, &redact_file(content)));
         }
         bodies
     }
+}
+
+/// A log is still text with a stray byte in it. What holds a NUL is not, and a change would break it.
+fn redact_file(content: &[u8]) -> Vec<u8> {
+    if content.contains(&0) {
+        return content.into();
+    }
+    content
+        .utf8_chunks()
+        .flat_map(|chunk| [redact(chunk.valid()).as_bytes(), chunk.invalid()].concat())
+        .collect()
 }
 
 pub fn as_messages(text: &str) -> impl Iterator<Item = Body> + use<> {

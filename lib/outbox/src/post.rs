@@ -88,6 +88,16 @@ impl Post {
         }
     }
 
+    /// As its target's, but by the channel's id once that is known.
+    pub fn place(&self) -> &str {
+        self.channel_id.as_deref().unwrap_or(self.target.place())
+    }
+
+    /// Posts of one lane go in order.
+    pub fn lane(&self) -> String {
+        format!("{} {}", self.place(), self.target.thread().unwrap_or_default())
+    }
+
     /// Whether `other`, under the same key, is this post again. The place in Slack may differ.
     pub fn repeats(&self, other: &Post) -> bool {
         self.part == other.part

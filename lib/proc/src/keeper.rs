@@ -96,6 +96,8 @@ impl Keeper {
         let signals = prepare().cannot("start", "a keeper")?;
         let complaints = control.try_clone().cannot("start", "a keeper")?;
         let before_exec = move || {
+            // Short of memory, the kernel then kills what ran away, and not th.
+            let _ = std::fs::write("/proc/self/oom_score_adj", "800");
             if let Some(Err(error)) = confinement.as_ref().map(Confinement::enter) {
                 // `spawn` would pass on only an error number. The caller heeds the first report.
                 send(&complaints, &Report::Err(error));

@@ -12,6 +12,7 @@ mod lines;
 mod lock;
 pub mod logs;
 mod remove;
+pub mod service;
 mod stop;
 pub mod table;
 mod watch;

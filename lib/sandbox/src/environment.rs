@@ -24,6 +24,8 @@ const OF_THE_CALLER: &[&str] = &[
     "CODEX_THREAD_ID",
     "CODEX_TOOL_CALL_ID",
     "CREDENTIALS_DIRECTORY",
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
     "NOTIFY_SOCKET",
     "OPENCODE",
     "OPENCODE_PID",
@@ -35,6 +37,8 @@ const OF_THE_CALLER: &[&str] = &[
     "TH_SPOOL",
     "TH_TASK",
     "TH_TEAM",
+    "WATCHDOG_PID",
+    "WATCHDOG_USEC",
 ];
 const VENDOR_PREFIXES: &[&str] = &["ANTHROPIC_", "CLAUDE_", "OPENAI_", "CODEX_", "OPENCODE_"];
 

@@ -56,8 +56,12 @@ impl Client {
     pub fn call(&self, method: &str, args: &[(&str, &str)]) -> Outcome<Value> {
         let request =
             self.http.post(format!("{}{method}", self.api_url)).header("authorization", &self.authorization);
-        let body =
-            Failure::check_status(request.send_form(args.iter().copied())?)?.body_mut().read_to_vec()?;
+        let response = request.send_form(args.iter().copied())?;
+        // Slack refuses with status 200, so this is a proxy's or a captive network's doing.
+        if matches!(response.status().as_u16(), 300..=399 | 401 | 403 | 407) {
+            return Err(Failure::Unreachable(format!("something on the way answered {}", response.status())));
+        }
+        let body = Failure::check_status(response)?.body_mut().read_to_vec()?;
         let answer: Value = serde_json::from_slice(&body)
             .map_err(|_| Failure::Uncertain(format!("the answer to {method} is not JSON")))?;
         if answer["ok"] == true {

@@ -45,10 +45,16 @@ impl Failure {
         let error = |hint: String| Error::new(code, format!("Slack says {code}")).hint(hint);
         Failure::Refused(error(match code {
             "ratelimited" | "rate_limited" => return Failure::Limited(Duration::from_secs(1)),
-            "service_unavailable" | "request_timeout" => {
+            "service_unavailable"
+            | "request_timeout"
+            | "team_added_to_org"
+            | "org_login_required"
+            | "migration_in_progress" => {
                 return Failure::Unreachable(format!("Slack says {code}"));
             }
-            "internal_error" | "fatal_error" => return Failure::Uncertain(format!("Slack says {code}")),
+            "internal_error" | "fatal_error" | "unknown_error" => {
+                return Failure::Uncertain(format!("Slack says {code}"));
+            }
             "not_authed"
             | "invalid_auth"
             | "token_revoked"
@@ -91,6 +97,9 @@ impl From<ureq::Error> for Failure {
             E::Io(io) if matches!(io.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable) => {
                 Failure::Unreachable(io.to_string())
             }
+            _ if cause.to_string().contains("certificate") => Failure::Unreachable(format!(
+                "{cause}; if this lasts, install ca-certificates or set SSL_CERT_FILE"
+            )),
             _ => Failure::Uncertain(cause.to_string()),
         }
     }

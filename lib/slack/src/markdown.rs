@@ -22,11 +22,14 @@ pub fn defuse(text: &str) -> String {
             _ => {}
         }
     }
-    let pattern = r"(?i)<(?<mention>@[UWB]|!(?:channel|group|here|everyone|subteam))?|\B@(?<word>channel|here|everyone)\b";
+    let pattern = r"<(?<mention>@[UWBS][A-Z0-9]+\b|!(?i:channel|group|here|everyone|subteam))?|@(?<word>(?i:channel|here|everyone))";
     let replace = |found: &Captures| {
         let (whole, at) = (&found[0], found.get(0).map_or(0, |whole| whole.start()));
         let (sign, rest) = whole.split_at(1);
+        let goes_on = |c: char| c.is_alphanumeric() || c == '/';
+        let stands_alone = !text[..at].ends_with(goes_on) && !text[at + whole.len()..].starts_with(goes_on);
         match (found.name("mention").is_some(), found.name("word").is_some(), within(&code, at).is_some()) {
+            (_, true, _) if !stands_alone => whole.into(),
             // A space of no width breaks the mention and shows as nothing.
             (true, _, true) | (_, true, false) => format!("{sign}\u{200b}{rest}"),
             (true, _, false) => format!("&lt;{}\u{200b}{}", &rest[..1], &rest[1..]),
@@ -108,14 +111,24 @@ fn structure(text: &str) -> (Vec<usize>, Vec<Frame>) {
                 let opening = head(1);
                 let fence: String =
                     opening.trim_start().chars().take_while(|c| matches!(c, '`' | '~')).collect();
-                (opening, format!("\n{fence}"))
+                let (first, further) = margins(&text[..range.start]);
+                (first + &opening, format!("\n{further}{fence}"))
             }
-            Tag::Table(_) => (head(2), String::new()),
+            Tag::Table(_) => (margins(&text[..range.start]).0 + &head(2), String::new()),
             _ => continue,
         };
         frames.extend((opening.len() <= LONGEST_OPENING).then_some(Frame { range, opening, closing }));
     }
     (starts, frames)
+}
+
+/// What keeps a block that follows `before` in its quotes and lists: on a piece's first line, and on others.
+fn margins(before: &str) -> (String, String) {
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let further: String = line.chars().map(|c| if c == '>' { c } else { ' ' }).collect();
+    // With no list above it, a margin of four spaces would itself mean code.
+    let parts: Vec<String> = further.split("> ").map(|part| part.replace("    ", "- - ")).collect();
+    (parts.join("> "), further)
 }
 
 /// The one of these ordered, disjoint ranges that holds `at`.
@@ -134,6 +147,11 @@ mod tests {
             (
                 "`<!here>`\n```\n<@U0BOB> <!DOCTYPE html> Vec<T> @here\n```",
                 "`<␣!here>`\n```\n<␣@U0BOB> <!DOCTYPE html> Vec<T> @here\n```",
+            ),
+            ("_@here_ <@S123>", "_@␣here_ &lt;@␣S123>"),
+            (
+                "https://a.example/@channel/videos [x](https://a.example/@here) @here/harp `List<@Before X>`",
+                "",
             ),
             ("Vec<T> and a < b & c", "Vec&lt;T> and a < b & c"),
             ("> **q** [site](https://a.example/?a=1&b=2) <https://a.example> me@here.example", ""),
@@ -160,6 +178,29 @@ mod tests {
             ["````rs\n```\nbbbb\n````", "````rs\ncccc\n````"]
         );
         assert_eq!(split("|h|\n|-|\n|1|\n|2|\n|3|\n", 17), ["|h|\n|-|\n|1|\n|2|", "|h|\n|-|\n|3|\n"]);
+    }
+
+    #[test]
+    fn code_in_a_list_or_a_quote_stays_code_and_what_follows_stays_prose() {
+        for (lead, margin) in
+            [("1. step\n", "   "), ("- a\n  1. b\n", "     "), ("", "> "), ("> - a\n", ">   ")]
+        {
+            let lines = ["```sh\n".into(), "echo *x*\n".repeat(30), "```\n".into()].concat();
+            let block: String = lines.split_inclusive('\n').map(|line| [margin, line].concat()).collect();
+            let (mut code, mut prose, mut is_code) = (String::new(), String::new(), false);
+            for piece in split(&format!("{lead}{block}\nThe end"), 200) {
+                for event in Parser::new(&piece) {
+                    match event {
+                        Event::Start(Tag::CodeBlock(_)) => is_code = true,
+                        Event::End(_) => is_code = false,
+                        Event::Text(text) => if is_code { &mut code } else { &mut prose }.push_str(&text),
+                        _ => {}
+                    }
+                }
+            }
+            assert_eq!(code, "echo *x*\n".repeat(30), "{lead}");
+            assert!(prose.ends_with("The end") && prose.len() < 12, "{lead}{prose}");
+        }
     }
 
     #[test]

@@ -65,6 +65,19 @@ pub struct Quoted {
 }
 
 impl Message {
+    /// A field that is null counts as absent.
+    pub fn of(mut value: serde_json::Value) -> Option<Message> {
+        fn drop_nulls(value: &mut serde_json::Value) {
+            if let Some(fields) = value.as_object_mut() {
+                fields.retain(|_, field| !field.is_null());
+                fields.values_mut().for_each(drop_nulls);
+            }
+            value.as_array_mut().into_iter().flatten().for_each(drop_nulls);
+        }
+        drop_nulls(&mut value);
+        serde_json::from_value(value).ok()
+    }
+
     pub fn thread(&self) -> &Ts {
         self.thread_ts.as_ref().unwrap_or(&self.ts)
     }

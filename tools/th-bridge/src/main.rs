@@ -48,6 +48,9 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
         return Err(args.usage("give --stdio or a COMMAND, not both"));
     }
     let named = args.strings(&TEAMS)?;
+    if named.len() > 1 && th_team::dirs::from_env("CREDENTIALS_DIRECTORY").is_some() {
+        return Err(args.usage("$CREDENTIALS_DIRECTORY holds one team's secrets; run a bridge for each team"));
+    }
     let mut bridges: Vec<(Option<&str>, Bridge)> = Vec::new();
     let mut answer = Answer::Yes;
     let mut fail = |name: Option<&str>, error: Error| {

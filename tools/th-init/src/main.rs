@@ -4,6 +4,7 @@ mod choices;
 mod layout;
 mod manifest;
 mod roster;
+mod units;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -34,10 +35,11 @@ is safe to run again. If it fails, it takes back what it wrote.",
             "th-init --persona scout --vendor codex --access read --yes",
         ],
         run,
-    }, manifest::MANIFEST],
+    }, manifest::MANIFEST, units::UNITS],
 };
 
 fn main() -> ExitCode {
+    th_proc::serve_as_helper();
     th_cli::main(&TOOL)
 }
 

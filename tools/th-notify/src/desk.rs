@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use th_cli::{Answer, Out, Page, Record, Tone};
 use th_error::{Error, Result};
 use th_journal::{Journal, Origin};
-use th_outbox::{Courier, Destinations, Failure, Notice, Outbox, Standing, Target};
+use th_outbox::{Courier, Destinations, Failure, Notice, Outbox, Route, Standing, Target};
 use th_spool::Caller;
 use th_team::{Secrets, Team};
 
@@ -44,8 +44,9 @@ impl Record for Receipt {
 }
 
 /// A notice's own result, and the failures of older ones that were met on the way.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Sending {
+    is_token_refused: bool,
     own: Option<Result<Receipt>>,
     others: Vec<Error>,
 }
@@ -84,7 +85,10 @@ impl Desk {
     pub fn send(&self, request: Request, out: &Out) -> Result<Answer> {
         match self {
             Desk::Runner(spool) => th_spool::ask::<Sending>(spool, "th-notify", &request)?.report(out),
-            Desk::Direct(_) => self.send_notice(&request.address.clone(), None, request.into_notice()?, out),
+            Desk::Direct(direct) => {
+                let targets = direct.targets(&request.address, Origin::from_env(), false)?;
+                direct.post_or_withdraw(&request.into_notice()?, &targets)?.report(out)
+            }
         }
     }
 
@@ -101,9 +105,11 @@ impl Desk {
                 Request { address: address.clone(), text: notice.text, key: notice.key, files: Vec::new() },
                 out,
             ),
-            Desk::Direct(direct) => direct
-                .post(&notice, &direct.targets(address, origin.or_else(Origin::from_env), false)?)?
-                .report(out),
+            // Nobody will send a record again, so it stays queued whatever is wrong with the token.
+            Desk::Direct(direct) => {
+                let targets = direct.targets(address, origin.or_else(Origin::from_env), false)?;
+                direct.see_off(Some(&direct.add(&notice, &targets)?))?.report(out)
+            }
         }
     }
 
@@ -136,7 +142,10 @@ pub fn serve_agent(caller: Caller<Request>) -> Result<Sending> {
         .hint("leave out --channel"));
     }
     let targets = direct.targets(address, caller.origin.clone(), true)?;
-    direct.post(&caller.request.into_notice()?, &targets)
+    // Another conversation's agent may well think of the same key.
+    let scope = serde_json::json!([caller.origin, caller.task]);
+    let key = caller.request.key.as_ref().map(|key| format!("{scope} {key}"));
+    direct.post_or_withdraw(&Request { key, ..caller.request }.into_notice()?, &targets)
 }
 
 pub struct Direct {
@@ -189,9 +198,19 @@ impl Direct {
         }
     }
 
-    fn post(&self, notice: &Notice, targets: &[Target]) -> Result<Sending> {
+    fn add(&self, notice: &Notice, targets: &[Target]) -> Result<String> {
         self.outbox.prune()?;
-        self.see_off(Some(&self.outbox.add(notice, targets)?))
+        self.outbox.add(notice, targets)
+    }
+
+    /// A caller who is told of a failure will send the notice again.
+    fn post_or_withdraw(&self, notice: &Notice, targets: &[Target]) -> Result<Sending> {
+        let key = self.add(notice, targets)?;
+        let sending = self.see_off(Some(&key))?;
+        if let Some(Err(error)) = sending.own.as_ref().filter(|_| sending.is_token_refused) {
+            self.outbox.withdraw(&key, error)?;
+        }
+        Ok(sending)
     }
 
     /// Delivers what can go, and waits a little for the notice `key`, or with none for all.
@@ -200,7 +219,7 @@ impl Direct {
             (Courier::new(&self.outbox, &self.destinations), Instant::now() + PATIENCE);
         let (mut others, mut delay) = (Vec::new(), None);
         loop {
-            let round = courier.deliver()?;
+            let round = courier.deliver(&[Route::Slack, Route::Others])?;
             others.extend(
                 round
                     .failed
@@ -210,9 +229,8 @@ impl Direct {
             );
             delay = round.delay.or(delay);
             if let Some(Failure::Unauthorized(error)) = delay {
-                // The caller will send this one again. Older ones wait for a good token.
-                key.map_or(Ok(()), |key| self.outbox.withdraw(key, &error))?;
-                return Ok(Sending { own: Some(Err(error.at("SLACK_BOT_TOKEN"))), others });
+                let own = Some(Err(error.at("SLACK_BOT_TOKEN")));
+                return Ok(Sending { own, others, is_token_refused: true });
             }
             let standing = key.map_or(Ok(None), |key| self.outbox.standing(key))?;
             // With nothing for this courier to retry, another process is the one to wait for.
@@ -222,7 +240,8 @@ impl Direct {
             match wait.filter(|wait| is_hopeful && Instant::now() + *wait < deadline) {
                 Some(wait) => std::thread::sleep(wait),
                 None => {
-                    return Ok(Sending { own: standing.map(|standing| receipt(standing, delay)), others });
+                    let own = standing.map(|standing| receipt(standing, delay));
+                    return Ok(Sending { own, others, ..Sending::default() });
                 }
             }
         }
@@ -234,7 +253,7 @@ impl Direct {
         for key in keys {
             if let Some(Ok(receipt)) = self.outbox.standing(&key)?.map(|standing| receipt(standing, None)) {
                 answer = answer.max((receipt.state == State::Sent).into());
-                Sending { own: Some(Ok(receipt)), others: Vec::new() }.report(out)?;
+                Sending { own: Some(Ok(receipt)), ..Sending::default() }.report(out)?;
             }
         }
         Ok(answer)

@@ -57,6 +57,17 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
     if address.task.is_some() && (address.channel.is_some() || address.thread.is_some()) {
         return Err(args.usage("--task names the thread by itself, without --channel or --thread"));
     }
+    if let Some(empty) =
+        [CHANNEL, THREAD, TASK, KEY].iter().find(|flag| args.text(flag).is_ok_and(|text| text == Some("")))
+    {
+        return Err(args.usage(format!("--{} is empty", empty.long)));
+    }
+    if address.channel.as_ref().is_some_and(|channel| channel.starts_with('@')) {
+        return Err(args.usage("for a DM, give --channel a member id such as U012AB3CD"));
+    }
+    if address.thread.as_ref().is_some_and(|ts| !ts.contains('.') || ts.parse::<f64>().is_err()) {
+        return Err(args.usage("--thread takes a message's ts, such as 1712345678.123456"));
+    }
     if args.has(&FLUSH) {
         if text.is_some() || args.has(&FILE) {
             return Err(args.usage("--flush sends nothing new"));

@@ -16,7 +16,7 @@ use th_outbox::{Notice, reports};
 use crate::desk::Desk;
 use crate::request::Request;
 
-const TYPES: &[&str] = &["turn.started", "turn.done", "turn.failed", "task", "pause", "blocker"];
+const TYPES: &[&str] = &["turn.started", "turn.done", "turn.failed", "task", "pause", "blocker", "error"];
 
 /// Whether a first line shows the input to be records, and not text.
 pub fn is_record(line: &[u8]) -> bool {
@@ -30,12 +30,18 @@ pub fn post_all(source: impl BufRead + Send + 'static, desk: &Desk, flags: &Requ
     // Unbounded, so that a slow Slack never holds up the writer.
     let (sender, lines) = mpsc::channel();
     thread::spawn(move || input::records::<Value>(source, TYPES).try_for_each(|line| sender.send(line).ok()));
-    let (mut answer, mut chats) = (Answer::Yes, HashSet::new());
+    let (mut answer, mut chats, mut knows_any) = (Answer::Yes, HashSet::new(), false);
     loop {
         answer = answer.max(match lines.recv_timeout(RETRY_EVERY) {
-            Err(RecvTimeoutError::Disconnected) => return answer,
+            Err(RecvTimeoutError::Disconnected) => {
+                if !knows_any {
+                    th_cli::warn("nothing was posted, since the input is records that make no notice; to send it as text, pass it as an argument");
+                }
+                return answer;
+            }
             Err(RecvTimeoutError::Timeout) => desk.retry(out),
             Ok(line) => input::each([line].into_iter(), out, |record| {
+                knows_any = true;
                 let Some((mut notice, origin)) = notice(&record, &mut chats)? else { return Ok(Answer::Yes) };
                 if let Some(prefix) = &flags.key {
                     notice.key =
@@ -56,6 +62,7 @@ fn notice(record: &Value, chats: &mut HashSet<String>) -> Result<Option<(Notice,
             return Ok(reports::task(&task).map(|notice| (notice, task.origin)));
         }
         "pause" => reports::pause(&typed(record)?),
+        "error" => Some(Notice::of(format!("**Something went wrong:** {}", field("message")))),
         "blocker" if record["id"].is_null() => {
             Some(Notice::of(format!("**The gate refused:** {}", field("message"))))
         }

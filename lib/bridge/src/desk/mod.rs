@@ -18,6 +18,7 @@ use th_slack::{Message, Ts};
 
 use crate::Shared;
 use crate::agents::Link;
+use crate::commands::{Command, command};
 use crate::inbox::Entry;
 use crate::progress::{self, Show};
 use crate::prompt::Prepared;
@@ -64,15 +65,15 @@ pub struct Desk {
     open: BTreeMap<Key, Open>,
     link: Option<Link>,
     shows: Sender<Show>,
-    /// New messages wait until then for older ones that history may bring.
-    hold_until: Instant,
+    catching_up_since: Option<Instant>,
     /// The journal's last event that has been reported.
     reported: i64,
     is_stopping: bool,
 }
 
 /// Catching up is quick unless Slack limits it, and then order matters less than an answer.
-const LONGEST_HOLD: Duration = Duration::from_secs(3);
+const LONGEST_HOLD: Duration = Duration::from_secs(60);
+const LONGEST_HOLD_OF_A_NEW_THREAD: Duration = Duration::from_secs(3);
 
 impl Desk {
     pub fn new(shared: &Arc<Shared>) -> Result<Desk> {
@@ -86,19 +87,18 @@ impl Desk {
         });
         let reported = shared.inbox.value("reported")?.map_or_else(|| shared.journal.last_event(), Ok)?;
         shared.inbox.set_value("reported", &reported)?;
-        let hold_until = Instant::now() + LONGEST_HOLD;
         let mut desk = Desk {
             shared: shared.clone(),
             open: BTreeMap::new(),
             link: None,
             shows,
-            hold_until,
+            catching_up_since: Some(Instant::now()),
             reported,
             is_stopping: false,
         };
         for entry in shared.inbox.unanswered()? {
             match shared.outbox.standing(&desk.id(&entry.message))? {
-                Some(_) => shared.inbox.update(&entry.message, None)?,
+                Some(_) => shared.inbox.mark_answered(&entry.message)?,
                 None => desk.open(entry),
             }
         }
@@ -109,10 +109,12 @@ impl Desk {
     pub fn run(mut self, notes: &Receiver<Note>, over: &Stop) -> Result<()> {
         let (mut result, mut deadline) = (Ok(()), None);
         while let Ok(first) = notes.recv() {
+            th_proc::service::alive();
             for note in [first].into_iter().chain(notes.try_iter().take(64)) {
                 if let Note::Stop(why) = note {
                     (result, self.is_stopping) = (result.and(why), true);
                     let drain = self.shared.team.settings.limits.drain + Duration::from_secs(5);
+                    th_proc::service::stopping(drain);
                     self.link.take_if(|link| !link.close());
                     deadline = deadline.or(Some(Instant::now() + drain));
                 } else if let Err(error) = self.take(note) {
@@ -136,8 +138,8 @@ impl Desk {
             Note::Heard(entry) => self.open(*entry),
             Note::Prepared(key, prepared) => self.prepared(&key, prepared)?,
             Note::Click(click) => self.click(click),
-            Note::CatchingUp => self.hold_until = Instant::now() + LONGEST_HOLD,
-            Note::CaughtUp => self.hold_until = Instant::now(),
+            Note::CatchingUp => self.catching_up_since = Some(Instant::now()),
+            Note::CaughtUp => self.catching_up_since = None,
             Note::Linked(link) => self.link = Some(link).filter(|_| !self.is_stopping),
             Note::Unlinked(ending) => self.unlinked(&ending),
             Note::Event(event) => self.event(&event)?,
@@ -153,8 +155,10 @@ impl Desk {
     }
 
     fn advance(&mut self) -> Result<()> {
-        if !self.is_stopping && Instant::now() >= self.hold_until {
-            for key in self.keys(|open| matches!(open.stage, Stage::New)) {
+        if !self.is_stopping {
+            for key in
+                self.keys(|open| matches!(open.stage, Stage::New) && !self.is_held(&open.entry.message))
+            {
                 self.route(&key)?;
             }
             self.dispatch()?;
@@ -168,10 +172,19 @@ impl Desk {
             };
             // The key makes this safe to repeat after a crash between the two writes.
             self.say(message, Notice::of(text).keyed(self.id(message)))?;
-            self.shared.inbox.update(message, None)?;
+            self.shared.inbox.mark_answered(message)?;
             self.open.remove(&key);
         }
         Ok(())
+    }
+
+    /// While history is being read, a missed message may still turn up that should go first.
+    fn is_held(&self, message: &Message) -> bool {
+        self.catching_up_since.is_some_and(|since| {
+            let follows_others = message.ts != *message.thread()
+                || matches!(command(&message.typed(&self.shared.bot)), Some(Command::Stop));
+            since.elapsed() < if follows_others { LONGEST_HOLD } else { LONGEST_HOLD_OF_A_NEW_THREAD }
+        })
     }
 
     fn keys(&self, is_wanted: impl Fn(&Open) -> bool) -> Vec<Key> {

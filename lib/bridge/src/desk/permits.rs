@@ -38,6 +38,9 @@ impl Desk {
         let request =
             format!("**{}** wants to use {}", literal(&open.persona), literal(&progress::hint(tool, "")));
         let notice = match detail.len() {
+            _ if redaction_hides_code(detail) => Notice::of(format!(
+                "{request}, and was denied: what looks like a secret in it cannot be shown."
+            )),
             ..=LONGEST_DETAIL => Notice {
                 blocks: vec![
                     json!({"type": "actions", "elements": [button("allow", "Allow", "primary"), button("deny", "Deny", "danger")]}),
@@ -112,4 +115,10 @@ impl Desk {
             });
         }
     }
+}
+
+/// Whether more than the characters of a token would be hidden from whoever decides.
+fn redaction_hides_code(detail: &str) -> bool {
+    let syntax = |text: &str| text.replace(|c: char| c.is_alphanumeric() || "-_.+=/:@[]".contains(c), "");
+    syntax(detail) != syntax(&th_redact::redact(detail))
 }

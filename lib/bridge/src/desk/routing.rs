@@ -67,7 +67,7 @@ impl Desk {
     fn find_question(&mut self, key: &Key, text: &str) -> Result<bool> {
         let (shared, entry) =
             (self.shared.clone(), &mut self.open.get_mut(key).expect("it is being routed").entry);
-        if entry.answers.is_some() || entry.attempts > 0 {
+        if entry.answers.is_some() || entry.may_have_acted {
             return Ok(true);
         }
         let asked =
@@ -168,7 +168,7 @@ impl Desk {
             self.cancel(turn)?;
         }
         let mut tasks = if is_in_thread && turns.is_empty() {
-            self.shared.journal.list(&[State::InProgress, State::Pending])?
+            self.shared.journal.list(&[State::InProgress, State::Pending, State::NeedsInput])?
         } else {
             Vec::new()
         };

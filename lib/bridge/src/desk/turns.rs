@@ -11,11 +11,14 @@ use th_slack::markdown::literal;
 use super::permits::Permit;
 use super::routing::origin;
 use super::{Desk, Key, Stage};
+use crate::inbox::Entry;
 use crate::progress::{self, Show};
 use crate::prompt;
 
 /// A message that takes the child down with it must not do so for ever.
 const MOST_ATTEMPTS: u32 = 5;
+/// After so many it runs alone, so that it takes no other message with it.
+const SUSPECT_AFTER: u32 = 3;
 
 pub struct Turn {
     id: String,
@@ -29,12 +32,17 @@ pub struct Turn {
     pub permit: Option<Permit>,
     /// Its runner is stopping, and the next one gets it.
     is_interrupted: bool,
+    has_started: bool,
+    /// The entry as it was before this attempt.
+    before: Entry,
 }
 
 impl Desk {
     /// Sends each ready message that has no unsent one before it in its thread.
     pub(super) fn dispatch(&mut self) -> Result<()> {
         let mut held_up = HashSet::new();
+        let mut busy: HashSet<_> = self.turns().map(|(_, turn)| origin(&turn.before.message)).collect();
+        let mut runs_alone = self.turns().any(|(_, turn)| turn.before.attempts >= SUSPECT_AFTER);
         for key in self.keys(|open| matches!(open.stage, Stage::Preparing | Stage::Ready { .. })) {
             let (id, origin) =
                 (self.id(&self.open[&key].entry.message), origin(&self.open[&key].entry.message));
@@ -47,11 +55,26 @@ impl Desk {
                 }
             };
             if open.entry.attempts >= MOST_ATTEMPTS {
-                self.answer(&key, format!("**That turn failed:** it was cut off {MOST_ATTEMPTS} times. The bridge's log says why."));
+                let why = th_team::Team::open(&self.shared.team.root)
+                    .map_or_else(|error| error.to_string(), |_| "The bridge's log says why.".into());
+                self.answer(
+                    &key,
+                    format!("**That turn failed:** it was cut off {MOST_ATTEMPTS} times. {why}"),
+                );
                 continue;
             }
-            let mut entry = open.entry.clone();
-            entry.attempts += 1;
+            let is_suspect = open.entry.attempts >= SUSPECT_AFTER;
+            if runs_alone || (is_suspect && !busy.is_empty()) {
+                break;
+            }
+            runs_alone = is_suspect;
+            // One that waits behind another of its thread is not to blame for a crash.
+            let (before, is_first) = (open.entry.clone(), busy.insert(origin.clone()));
+            let entry = Entry {
+                attempts: before.attempts + u32::from(is_first),
+                may_have_acted: true,
+                ..before.clone()
+            };
             self.shared.inbox.update(&entry.message, Some(&entry))?;
             let line = link.send(json!({
                 "type": "turn",
@@ -60,7 +83,7 @@ impl Desk {
                 "persona": open.persona,
                 "thread": format!("slack:{}:{}", origin.channel, origin.thread),
                 "origin": origin,
-                "prompt": if entry.attempts > 1 { format!("{}\n\n{prompt}", prompt::REPEATED) } else { prompt.clone() },
+                "prompt": if before.may_have_acted { format!("{}\n\n{prompt}", prompt::REPEATED) } else { prompt.clone() },
             }));
             let turn = Turn {
                 id,
@@ -72,6 +95,8 @@ impl Desk {
                 shown: None,
                 permit: None,
                 is_interrupted: false,
+                has_started: false,
+                before,
             };
             (open.entry, open.stage) = (entry, Stage::Sent(turn.into()));
         }
@@ -90,7 +115,15 @@ impl Desk {
                 (turn.tools, turn.hint) = (turn.tools + 1, progress::hint(field("name"), field("detail")))
             }
             "permit.asked" => self.ask_permit(&key, field("tool"), field("detail"))?,
-            "turn.failed" if event["interrupted"] == true => turn.is_interrupted = true,
+            "turn.started" => turn.has_started = true,
+            // A stop in good order is not held against the message.
+            "turn.failed" if event["interrupted"] == true => {
+                turn.is_interrupted = true;
+                let may_have_acted = turn.before.may_have_acted || turn.has_started;
+                let entry = Entry { may_have_acted, ..turn.before.clone() };
+                self.shared.inbox.update(&entry.message, Some(&entry))?;
+                self.open.entry(key).and_modify(|open| open.entry = entry);
+            }
             "turn.done" if self.shared.team.roster.all().len() > 1 => {
                 self.answer(
                     &key,

@@ -106,6 +106,9 @@ impl Runner {
             self.tasks.listen(&self.context, &self.sender);
         }
         loop {
+            if matches!(self.mode, Mode::Drive { .. }) {
+                th_proc::service::alive();
+            }
             let waits_for_work = self.advance();
             if self.tasks.is_empty() && self.chats.is_empty() && !waits_for_work {
                 break;
@@ -262,6 +265,9 @@ impl Runner {
             th_cli::warn(format_args!(
                 "stopping: running turns have {budget} to end; signal again to stop them now"
             ));
+        }
+        if matches!(self.mode, Mode::Drive { .. }) {
+            th_proc::service::stopping(budget);
         }
         self.drain_ends = Some(Instant::now() + budget);
     }
