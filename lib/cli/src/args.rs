@@ -89,7 +89,8 @@ impl Args {
     }
 
     fn add_word(&mut self, word: &str) -> Result<()> {
-        let common = |long| table::COMMON.iter().any(|flag| flag.long == long);
+        let common =
+            |long| self.tool.named_verbs().all(|verb| flags_of(Some(verb)).any(|flag| flag.long == long));
         let names_the_verb = self.verb.is_none_or(|verb| verb.name.is_empty() && verb.operands.is_empty())
             && self.tool.named_verbs().next().is_some()
             && self.flags.iter().all(|(long, _)| common(*long));

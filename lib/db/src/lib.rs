@@ -68,6 +68,18 @@ impl Database {
         self.transact(TransactionBehavior::Immediate, work)
     }
 
+    /// For after a long run of writes. If a reader stays in the way, a later write does it.
+    pub fn empty_log(&self) -> Result<()> {
+        let emptied = self.connection().query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        emptied.map_err(|cause| explain(&self.path, cause))
+    }
+
+    /// Writes the file anew, so that nothing of a deleted row is left in it or in its log.
+    pub fn scrub(&self) -> Result<()> {
+        self.connection().execute_batch("VACUUM").map_err(|cause| explain(&self.path, cause))?;
+        self.empty_log()
+    }
+
     /// Wakes when any process has committed a transaction that called [`Tx::announce`].
     pub fn bell(&self) -> Bell {
         Bell::listen(&self.path.with_extension("bell"))

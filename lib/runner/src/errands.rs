@@ -16,7 +16,7 @@ use th_spool::{Caller, Errand};
 use crate::Context;
 
 /// The tools that agents may use, and how often in one turn.
-const TOOLS: [(&str, u32); 1] = [("th-notify", 30)];
+const TOOLS: [(&str, u32); 2] = [("th-notify", 30), ("th-mem-search", 500)];
 /// Less than an agent's own command waits.
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 

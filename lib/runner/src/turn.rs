@@ -198,6 +198,12 @@ impl Host for Running<'_> {
             Happening::Session(session)
                 if turn.conversation.as_ref().is_some_and(|known| known.session == session) => {}
             Happening::Session(session) => {
+                turn.context.journal.add_session(&th_journal::Session {
+                    id: session.clone(),
+                    persona: turn.persona().name.clone(),
+                    task: turn.task_spend.map(|_| turn.requester.id.clone()),
+                    project: turn.context.team.project(turn.persona(), turn.requester.project.as_deref()),
+                })?;
                 let vendor = turn.persona().vendor.to_string();
                 (turn.remember)(turn.conversation.insert(Conversation {
                     vendor,

@@ -44,6 +44,8 @@ pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>>
         |variable, default| [dirs::from_env(variable), Some(home.join(default))].into_iter().flatten();
     let mut groups: Vec<(PathBuf, &[&str])> = vec![
         (team.root.clone(), &[SECRETS_FILE, STATE_DIR]),
+        // The memory of everything on this machine is there. Made now, as a box hides only what exists.
+        (dirs::private(dirs::solo()?.join(STATE_DIR))?, &[""]),
         (home.clone(), SECRETS_IN_HOME),
         (home.clone(), if allow_registry_logins { &[] } else { REGISTRY_LOGINS }),
         (dirs::xdg("XDG_CONFIG_HOME", ".config")?, SECRETS_IN_CONFIG),

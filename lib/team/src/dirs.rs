@@ -17,6 +17,11 @@ pub fn attachments() -> Result<PathBuf> {
     Ok(state()?.join("attachments"))
 }
 
+/// What stands in for the team's folder when there is no team.
+pub fn solo() -> Result<PathBuf> {
+    Ok(state()?.join("solo"))
+}
+
 /// An XDG base folder: `variable`, else `default` under the home folder.
 pub fn xdg(variable: &str, default: &str) -> Result<PathBuf> {
     from_env(variable).filter(|dir| dir.is_absolute()).map_or_else(|| Ok(home()?.join(default)), Ok)

@@ -49,7 +49,7 @@ impl Team {
         match Team::locate(flag)? {
             Some(root) => Team::open(&root),
             None => Ok(Team {
-                root: dirs::state()?.join("solo"),
+                root: dirs::solo()?,
                 roster: Roster::solo(),
                 settings: Settings::default(),
                 solo: true,

@@ -1,0 +1,135 @@
+//! The scan's reading thread: it turns each changed source into deliveries for the writing one.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc::SyncSender;
+
+use th_error::{Error, Result};
+use th_journal::{Change, Event, Journal};
+use th_memory::archive::{Owner, project_path};
+use th_team::Team;
+use th_transcript::{Batch, Conversation, Message, Reader, Role, Vendor, fingerprint, markdown};
+
+use crate::scope::Scope;
+use crate::survey::{Kind, Source};
+
+#[derive(Default)]
+pub struct Delivery {
+    pub source: String,
+    pub passages: Vec<(Conversation, Owner, Vec<Message>)>,
+    /// A page whose old notes these replace.
+    pub replaces: Option<String>,
+    pub damage: Vec<String>,
+    pub read: u64,
+    pub cursor: Option<String>,
+    /// After a source's last batch: its stamp, and whether all of it was taken.
+    pub end: Option<(i64, bool)>,
+}
+
+pub struct Courier<'a> {
+    pub scope: &'a Scope<'a>,
+    pub team: Option<(&'a Team, &'a Journal)>,
+    pub writer: SyncSender<Delivery>,
+    pub source: String,
+}
+
+impl Courier<'_> {
+    /// Reads each source in turn, until the writer stops listening. A failure is that source's damage.
+    pub fn deliver(mut self, sources: &[Source]) {
+        for source in sources {
+            self.source = source.path.to_string_lossy().into();
+            let read = match &source.kind {
+                Kind::History => th_transcript::read(&source.path, &source.cursor, &mut self),
+                Kind::Page(page, owner) => markdown::read(&source.path, page).map(|batch| {
+                    let replaces = Some(page.session.clone());
+                    self.send(Delivery { replaces, ..delivery(batch, |_| Some(owner.clone())) }).is_continue()
+                }),
+                Kind::Journal => self.read_journal(source),
+            };
+            let last = match read {
+                Ok(is_whole) => Delivery { end: Some((source.stamp, is_whole)), ..Delivery::default() },
+                Err(Error { message, .. }) => Delivery { damage: vec![message], ..Delivery::default() },
+            };
+            if self.send(last).is_break() {
+                return;
+            }
+        }
+    }
+
+    fn read_journal(&self, source: &Source) -> Result<bool> {
+        let Some((team, journal)) = self.team else { return Ok(true) };
+        // A journal that is shorter than it was is another journal.
+        let mut seq = source.cursor.parse().ok().filter(|seq| *seq <= source.stamp).unwrap_or(0);
+        loop {
+            let events = journal.events_after(seq)?;
+            let Some(last) = events.last() else { return Ok(true) };
+            seq = last.seq;
+            let passages = events.iter().filter_map(|event| note(team, journal, event).transpose());
+            let passages = passages.collect::<Result<_>>()?;
+            if self
+                .send(Delivery { passages, cursor: Some(seq.to_string()), ..Delivery::default() })
+                .is_break()
+            {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn send(&self, delivery: Delivery) -> ControlFlow<()> {
+        let sent = self.writer.send(Delivery { source: self.source.clone(), ..delivery });
+        if sent.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+}
+
+impl Reader for Courier<'_> {
+    fn wants(&self, conversation: &Conversation) -> bool {
+        self.scope.owner(conversation).is_some()
+    }
+
+    fn take(&mut self, batch: Batch) -> ControlFlow<()> {
+        self.send(delivery(batch, |conversation| self.scope.owner(conversation)))
+    }
+}
+
+fn delivery(batch: Batch, owner: impl Fn(&Conversation) -> Option<Owner>) -> Delivery {
+    let owned = |(conversation, messages)| owner(&conversation).map(|owner| (conversation, owner, messages));
+    Delivery {
+        passages: batch.passages.into_iter().filter_map(owned).collect(),
+        damage: batch.damage,
+        read: batch.read,
+        cursor: Some(batch.cursor),
+        ..Delivery::default()
+    }
+}
+
+/// What an event adds to its task's conversation. A failed turn's text is the vendor's error.
+fn note(
+    team: &Team,
+    journal: &Journal,
+    event: &Event,
+) -> Result<Option<(Conversation, Owner, Vec<Message>)>> {
+    let role = match event.change {
+        Change::Created | Change::Answered { .. } | Change::Continued { .. } | Change::Amended(_) => {
+            Role::User
+        }
+        Change::TurnFailed { .. } => return Ok(None),
+        _ if event.change.text().is_some() => Role::Note,
+        _ => return Ok(None),
+    };
+    let task = journal.get(&event.task)?;
+    let text = match event.change {
+        Change::Created if task.brief.contains(&task.title) => task.brief.clone(),
+        Change::Created => format!("{}\n{}", task.title, task.brief),
+        _ => event.change.text().unwrap_or_default().into(),
+    };
+    let (uuid, time) = (format!("{}#{}", task.id, event.seq), event.time.as_millisecond());
+    let message = Message::said(role, &text, fingerprint([&uuid]), &uuid, time);
+    let project = match team.roster.pick(Some(&task.persona)) {
+        Ok(persona) => team.project(persona, task.project.as_deref()),
+        Err(_) => team.root.join(task.project.as_ref().unwrap_or(&team.settings.project)),
+    };
+    let cwd = team.root.to_string_lossy().into();
+    let conversation =
+        Conversation { vendor: Vendor::Journal, session: task.id.clone(), cwd, ..Conversation::default() };
+    let owner = Owner { project: project_path(&project), persona: Some(task.persona), task: Some(task.id) };
+    Ok(Some((conversation, owner, message.into_iter().collect())))
+}

@@ -1,0 +1,47 @@
+//! Which conversations a scan takes, and whose each is.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use th_error::Result;
+use th_journal::Journal;
+use th_memory::archive::{Owner, project_path};
+use th_team::Team;
+use th_transcript::Conversation;
+
+pub struct Scope<'a> {
+    team: Option<&'a Team>,
+    /// Whether conversations that are not the team's are taken too.
+    pub takes_all: bool,
+    sessions: HashMap<String, Owner>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(team: Option<(&'a Team, &Journal)>, takes_all: bool) -> Result<Scope<'a>> {
+        let sessions =
+            team.map_or(Ok(Vec::new()), |(_, journal)| journal.sessions())?.into_iter().map(|session| {
+                let project = project_path(&session.project);
+                (session.id, Owner { project, persona: Some(session.persona), task: session.task })
+            });
+        Ok(Scope { team: team.map(|(team, _)| team), takes_all, sessions: sessions.collect() })
+    }
+
+    /// A team's are those that its runner started, with their subagents, and those held in its folder.
+    pub fn owner(&self, conversation: &Conversation) -> Option<Owner> {
+        let ids = [&conversation.session].into_iter().chain(&conversation.parent);
+        if let Some(owner) = ids.into_iter().find_map(|id| self.sessions.get(id)) {
+            return Some(owner.clone());
+        }
+        let in_team = self.team.and_then(|team| Path::new(&conversation.cwd).strip_prefix(&team.root).ok());
+        (self.takes_all || in_team.is_some()).then(|| Owner {
+            project: conversation.cwd.clone(),
+            persona: in_team.and_then(|path| persona_of(path, "personas")),
+            task: None,
+        })
+    }
+}
+
+/// The `name` in `folder/name/…`.
+pub fn persona_of(path: &Path, folder: &str) -> Option<String> {
+    Some(path.strip_prefix(folder).ok()?.iter().next()?.to_string_lossy().into())
+}
