@@ -27,7 +27,7 @@ pub struct Word<'a> {
 #[derive(Clone, Default)]
 pub struct Cutter {
     /// Stemming is most of the work, and most words have been seen before.
-    terms: FxHashMap<Box<str>, Box<str>>,
+    terms: FxHashMap<u128, Box<str>>,
     position: usize,
 }
 
@@ -100,19 +100,26 @@ impl Cutter {
 
     fn give(&mut self, text: &str, span: Range<usize>, is_compound: bool, each: &mut impl FnMut(Word)) {
         const MOST_REMEMBERED: usize = 100_000;
-        let written =
-            &text[span.start..text.floor_char_boundary(span.end.min(span.start + 2 * LONGEST_TERM))];
         self.position += usize::from(!is_compound);
-        let position = self.position - 1;
-        if let Some(term) = self.terms.get(written) {
-            return each(Word { term, span, position, is_compound });
-        }
+        let (position, written) = (self.position - 1, &text[span.clone()]);
+        let Some(key) = as_number(text, &span) else {
+            let term = term(&written[..written.floor_char_boundary(2 * LONGEST_TERM)]);
+            return each(Word { term: &term, span, position, is_compound });
+        };
         if self.terms.len() == MOST_REMEMBERED {
             self.terms.clear();
         }
-        let term = self.terms.entry(written.into()).or_insert(term(written).into());
+        let term = self.terms.entry(key).or_insert_with(|| term(written).into());
         each(Word { term, span, position, is_compound });
     }
+}
+
+/// A short word's bytes as one number, which compares faster than a string.
+#[inline]
+fn as_number(text: &str, word: &Range<usize>) -> Option<u128> {
+    let (unused, rest) = (16_usize.checked_sub(word.len())?, &text.as_bytes()[word.start..]);
+    let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+    Some(u128::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded)) & u128::MAX >> (8 * unused))
 }
 
 /// Chinese, Japanese, Korean and Thai.

@@ -5,10 +5,12 @@ use th_error::Result;
 use th_memory::index::{Index, Posting};
 use th_transcript::Role;
 
-use crate::query::{Part, Query};
+use crate::query::{Part, Query, WEAK};
 
 /// What a longer or shorter form counts for, such as "authentication" for "auth".
 const RELATIVE: f32 = 0.2;
+/// In messages whose positions are read. Pairs of very common words cost the most and say the least.
+const MOST_EFFORT_FOR_PAIRS: u32 = 20_000;
 
 pub struct Clue {
     /// In order of number.
@@ -20,7 +22,19 @@ pub struct Clue {
 
 /// One clue for each of the query's parts, whose terms it may correct.
 pub fn gather(index: &Index, query: &mut Query) -> Result<Vec<Clue>> {
-    let mut lists = query.parts.iter().map(|part| index.postings(&part.terms)).collect::<Result<Vec<_>>>()?;
+    let mut effort = 0;
+    let mut look_up = |part: &Part| {
+        if part.terms.len() > 1 && part.weight == WEAK {
+            let holders = part.terms.iter().map(|term| index.frequency(term)).collect::<Result<Vec<_>>>()?;
+            let more = holders.into_iter().min().unwrap_or(0);
+            if effort + more > MOST_EFFORT_FOR_PAIRS {
+                return Ok(Vec::new());
+            }
+            effort += more;
+        }
+        index.postings(&part.terms)
+    };
+    let mut lists = query.parts.iter().map(&mut look_up).collect::<Result<Vec<_>>>()?;
     // Alone, an unknown word is taken to be meant: the answer is that it is not there.
     let has_company = query.is_question || lists.iter().any(|list| !list.is_empty());
     for (at, (Part { terms, .. }, list)) in query.parts.iter_mut().zip(&mut lists).enumerate() {
@@ -44,8 +58,8 @@ pub fn gather(index: &Index, query: &mut Query) -> Result<Vec<Clue>> {
     {
         let is_then = |time| query.periods.iter().any(|period| period.holds(time));
         let asked = index.entries().filter(|entry| is_then(entry.time()) && entry.place().1 == Role::User);
-        list.extend(asked.map(|entry| Posting { number: entry.number(), count: entry.length().sqrt() }));
-        tidy(list);
+        let asked = asked.map(|entry| Posting { number: entry.number(), count: entry.length().sqrt() });
+        *list = union(asked.collect(), list, 1.0);
         part.weight = 1.0;
     }
     let clue = |(postings, part): (Vec<Posting>, &Part)| {
@@ -56,25 +70,29 @@ pub fn gather(index: &Index, query: &mut Query) -> Result<Vec<Clue>> {
 }
 
 /// `list` with the messages that hold any of `terms`, which count for `share` each.
-pub fn merged(index: &Index, mut list: Vec<Posting>, terms: Vec<String>, share: f32) -> Result<Vec<Posting>> {
-    for term in terms {
-        let more = index.postings(&[term])?.into_iter();
-        list.extend(more.map(|posting| Posting { count: posting.count * share, ..posting }));
-    }
-    tidy(&mut list);
-    Ok(list)
+pub fn merged(index: &Index, list: Vec<Posting>, terms: Vec<String>, share: f32) -> Result<Vec<Posting>> {
+    let more = terms
+        .into_iter()
+        .try_fold(Vec::new(), |more, term| Ok(union(more, &index.postings(&[term])?, 1.0)))?;
+    Ok(union(list, &more, share))
 }
 
 pub fn rarity(holders: f32, all: f32) -> f32 {
     ((all - holders + 0.5) / (holders + 0.5)).ln_1p()
 }
 
-fn tidy(list: &mut Vec<Posting>) {
-    list.sort_by_key(|posting| posting.number);
-    list.dedup_by(|later, kept| {
-        kept.count += if later.number == kept.number { later.count } else { 0.0 };
-        later.number == kept.number
-    });
+fn union(list: Vec<Posting>, more: &[Posting], share: f32) -> Vec<Posting> {
+    if more.is_empty() {
+        return list;
+    }
+    let (mut all, mut list) = (Vec::with_capacity(list.len() + more.len()), list.into_iter().peekable());
+    for &Posting { number, count } in more {
+        all.extend(std::iter::from_fn(|| list.next_if(|posting| posting.number < number)));
+        let own = list.next_if(|posting| posting.number == number).map_or(0.0, |posting| posting.count);
+        all.push(Posting { number, count: own + share * count });
+    }
+    all.extend(list);
+    all
 }
 
 /// The whole of a shortened commit id, or the commonest word that is one slip away.

@@ -9,12 +9,12 @@ use crate::dates::{self, Period};
 use crate::english;
 
 /// The weight of what only supports the query's own words.
-const WEAK: f32 = 0.3;
+pub const WEAK: f32 = 0.3;
 /// A set of parts fits in a word. The rest of a longer query is left out.
 const MOST_PARTS: usize = Parts::BITS as usize;
 
 /// A set of a query's parts, one bit for each.
-pub type Parts = u128;
+pub type Parts = u64;
 
 /// A term, or terms that follow one another.
 #[derive(Debug, PartialEq)]

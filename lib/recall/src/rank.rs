@@ -18,12 +18,14 @@ use crate::query::{Parts, Query, plain_terms};
 pub const NEIGHBOURS: [(isize, f32); 5] = [(0, 1.0), (-1, 0.5), (1, 0.25), (-2, 0.25), (2, 0.125)];
 /// A neighbour with more terms than this counts for less, or it would drown the message.
 const LONGEST_NEIGHBOUR: f32 = 40.0;
-pub const SESSION: f32 = 0.5;
+pub const SESSION: f32 = 0.3;
 pub const DATE: f32 = 1.5;
 const MEANING_IN_CONTEXT: f32 = 1.0;
 const MEANING_ALONE: f32 = 0.3;
-/// For a message of the kind that answers the question: one with a time in it, or one that is no question.
-const FORM: f32 = 0.2;
+/// For a message with a time in it, when the question is "when".
+const TELLS_A_TIME: f32 = 0.2;
+/// Against a message that only asks, when an answer is wanted.
+const ALSO_ASKS: f32 = 0.1;
 
 pub struct Ranking<'a> {
     pub index: &'a Index,
@@ -49,7 +51,7 @@ pub struct Candidate<'a> {
 /// BM25's term weight. `length` is as a share of the mean.
 #[inline]
 pub fn saturated(count: f32, length: f32) -> f32 {
-    const K1: f32 = 1.2;
+    const K1: f32 = 2.0;
     const B: f32 = 0.6;
     count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length))
 }
@@ -96,13 +98,14 @@ impl<'a> Ranking<'a> {
                 None => [if meaning.is_some() { words } else { 0.0 }; 2],
             };
             let has_time = timed.binary_search_by_key(&one.entry.number(), |posting| posting.number).is_ok();
-            let form = f32::from(has_time) - f32::from(self.query.is_question && one.entry.asks());
+            let asks = self.query.is_question && one.entry.asks();
             one.score = words
                 + SESSION * wholes[one.conversation as usize]
                 + DATE * nearness(one.entry)
                 + MEANING_IN_CONTEXT * in_context
                 + MEANING_ALONE * alone
-                + FORM * form;
+                + TELLS_A_TIME * f32::from(has_time)
+                - ALSO_ASKS * f32::from(asks);
         }
         all.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then((b.time, b.id).cmp(&(a.time, a.id))));
         Ok(all)

@@ -64,7 +64,7 @@ impl<'a> Marker<'a> {
         let seen_from = |first: usize| {
             let end = marks[first].0.start + BYTES - BEFORE_FIRST_MARK;
             let seen = marks[first..].iter().take_while(|(span, _)| span.end <= end);
-            let seen = seen.fold(0_u128, |parts, (_, part)| parts | 1 << part);
+            let seen = seen.fold(0_u64, |parts, (_, part)| parts | 1 << part);
             self.parts
                 .iter()
                 .enumerate()

@@ -10,7 +10,7 @@ use tantivy::columnar::ColumnValues;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::query::{EnableScoring, PhraseQuery, Query};
 use tantivy::schema::IndexRecordOption;
-use tantivy::{DocSet, SegmentReader, TERMINATED, TantivyError, Term};
+use tantivy::{DocSet, SegmentReader, TERMINATED, Term};
 use th_error::Result;
 use th_transcript::Role;
 
@@ -78,7 +78,7 @@ impl Index {
             .segments
             .iter()
             .flat_map(|segment| (0..segment.reader.max_doc()).map(move |local| Entry { segment, local }));
-        all.filter(|entry| !entry.segment.reader.is_deleted(entry.local))
+        all.filter(|entry| !entry.is_removed())
     }
 
     /// How many messages hold `term`.
@@ -103,12 +103,12 @@ impl Index {
         self.each_segment(|segment| {
             let mut matches = phrase.scorer(&segment.reader, 1.0)?;
             while matches.doc() != TERMINATED {
-                postings.extend(segment.posting(matches.doc(), 1));
+                postings.push(segment.posting(matches.doc(), 1));
                 matches.advance();
             }
             Ok(())
         })?;
-        Ok(postings)
+        Ok(self.without_removed(postings))
     }
 
     pub fn conversation(&self, id: u32) -> Result<Vec<Posting>> {
@@ -144,12 +144,20 @@ impl Index {
             postings.reserve(blocks.doc_freq() as usize);
             while !blocks.docs().is_empty() {
                 let block = blocks.docs().iter().enumerate();
-                postings.extend(block.filter_map(|(at, local)| segment.posting(*local, blocks.freq(at))));
+                postings.extend(block.map(|(at, local)| segment.posting(*local, blocks.freq(at))));
                 blocks.advance();
             }
             Ok(())
         })?;
-        Ok(postings)
+        Ok(self.without_removed(postings))
+    }
+
+    /// Removed messages stay in their segment for the moment until it is rewritten.
+    fn without_removed(&self, mut postings: Vec<Posting>) -> Vec<Posting> {
+        if self.segments.iter().any(|segment| segment.reader.has_deletes()) {
+            postings.retain(|posting| !self.entry(posting.number).is_removed());
+        }
+        postings
     }
 
     fn each_segment(&self, each: impl FnMut(&Segment) -> tantivy::Result<()>) -> Result<()> {
@@ -166,7 +174,8 @@ fn segments(dir: &Path, head: Head) -> tantivy::Result<Vec<Segment>> {
     let mut first = 0;
     let open = |meta| {
         let reader = SegmentReader::open(&index.segment(meta))?;
-        let column = |name| Ok::<_, TantivyError>(reader.fast_fields().u64(name)?.first_or_default_col(0));
+        // Every message has one value in each, so a value's row is its message's number.
+        let column = |name| reader.fast_fields().u64(name).map(|column| column.values);
         let columns = COLUMNS.into_iter().map(column).collect::<Result<_, _>>()?;
         let segment = Segment { first, lengths: reader.get_fieldnorms_reader(TEXT)?, columns, reader };
         first += segment.reader.max_doc();
@@ -177,9 +186,8 @@ fn segments(dir: &Path, head: Head) -> tantivy::Result<Vec<Segment>> {
 
 impl Segment {
     #[inline]
-    fn posting(&self, local: u32, count: u32) -> Option<Posting> {
-        (!self.reader.is_deleted(local))
-            .then_some(Posting { number: self.first + local, count: count as f32 })
+    fn posting(&self, local: u32, count: u32) -> Posting {
+        Posting { number: self.first + local, count: count as f32 }
     }
 }
 
@@ -214,6 +222,10 @@ impl Entry<'_> {
     #[inline]
     pub fn length(self) -> f32 {
         self.segment.lengths.fieldnorm(self.local) as f32
+    }
+
+    fn is_removed(self) -> bool {
+        self.segment.reader.is_deleted(self.local)
     }
 
     #[inline]
