@@ -3,7 +3,16 @@
 use serde_json::json;
 use th_testkit::{Lacking, World, assert_has, pick, repository};
 
-const TOOLS: [&str; 6] = ["th-init", "th-journal", "th-run", "th-gate", "th-notify", "th-bridge"];
+const TOOLS: [&str; 8] = [
+    "th-init",
+    "th-journal",
+    "th-run",
+    "th-gate",
+    "th-notify",
+    "th-bridge",
+    "th-mem-ingest",
+    "th-mem-search",
+];
 
 #[test]
 fn every_tool_documents_itself() {

@@ -10,6 +10,8 @@ pub struct Report {
 pub enum Target<'a> {
     None,
     Under(f64),
+    #[allow(dead_code, reason = "only memory's benchmarks have such targets")]
+    AtLeast(f64),
     /// At least so many times as good as a peer's figure.
     Times(f64, &'a str, f64),
     /// A peer's figure, with nothing promised.
@@ -29,6 +31,7 @@ impl Report {
             Target::Under(limit) => {
                 (String::new(), format!("under {} {unit}", (limit * 10.0).round() / 10.0), Some(ours < limit))
             }
+            Target::AtLeast(least) => (String::new(), format!("{least} {unit}"), Some(ours >= least)),
             Target::Times(factor, peer, theirs) => {
                 (beside(peer, theirs), format!("{factor}x"), Some(theirs >= ours * factor))
             }

@@ -5,6 +5,7 @@ mod confinement;
 mod conversation;
 mod dependencies;
 mod failures;
+mod memory;
 
 /// Makes each named function of a vendor into three tests.
 macro_rules! for_each_vendor {

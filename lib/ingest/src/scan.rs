@@ -11,7 +11,7 @@ use th_db::{Tx, params};
 use th_error::Result;
 use th_journal::Journal;
 use th_memory::Store;
-use th_memory::archive::{self, Owner};
+use th_memory::archive::{self, Filed, Owner};
 use th_team::Team;
 use th_transcript::{Conversation, Message, Role, Vendor};
 
@@ -119,12 +119,12 @@ fn remove_deleted_pages(writer: &mut Writer, survey: &Survey) -> Result<()> {
         let name = &page.conversation.session;
         Path::new(name).is_relative() && !survey.pages.contains(name)
     });
-    pages.iter().try_for_each(|page| {
-        writer.write(|_, tx| {
-            tx.execute("DELETE FROM sources WHERE path = ?", [&page.source])?;
-            writer::delete_conversation(tx, page.id).map(drop)
-        })
-    })
+    pages.iter().try_for_each(|page| writer.write(|_, tx| remove_page(tx, page)))
+}
+
+fn remove_page(tx: &Tx, page: &Filed) -> Result<()> {
+    tx.execute("DELETE FROM sources WHERE path = ?", [&page.source])?;
+    writer::delete_conversation(tx, page.id).map(drop)
 }
 
 impl Filing {
@@ -134,7 +134,7 @@ impl Filing {
         self.report.add_damage(damage);
         if let Some(page) = replaces {
             for old in archive::conversations(tx, "session = ?", [page])? {
-                writer::delete(tx, old.id, "true")?;
+                remove_page(tx, &old)?;
             }
         }
         for (conversation, owner, mut messages) in passages {

@@ -46,8 +46,8 @@ pub enum Named {
     Session(String),
 }
 
-/// In place of a text that cannot be decompressed.
-pub const DAMAGED: &str = "[damaged]";
+/// In place of a text that cannot be decompressed. No real one ends in a space.
+pub const DAMAGED: &str = "[damaged] ";
 
 pub fn head(tx: &Tx) -> Result<Head> {
     let head = |row: &Row| Ok(Some(Head { archive: row.get(0)?, last: row.get(1)? }));

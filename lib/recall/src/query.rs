@@ -71,6 +71,10 @@ impl Query {
             let part = query.add(plain_terms(&words), WEAK);
             query.enough.extend(query.is_only_a_date.then_some(part));
         }
+        // It may have been pasted, as an error message is, and then its small words count too.
+        if !is_question && !query.is_only_a_date {
+            query.add(plain_terms(&loose), WEAK);
+        }
         query.add_pairs(&loose);
         query.enough.retain(|parts| *parts != 0);
         query

@@ -1,5 +1,7 @@
 //! Private keys in PEM, OpenSSH and PGP armour, also when one end of the block was cut off.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
 use crate::{Spans, run_end, run_start};
@@ -14,25 +16,23 @@ enum Edge {
 }
 
 pub fn find(text: &str, secrets: &mut Spans) {
-    let mut open = None;
+    let (mut open, mut last_end) = (None, 0);
     for at in memmem::find_iter(text.as_bytes(), "PRIVATE KEY") {
-        match (edge(text, at), open) {
-            (None, _) => {}
-            (Some((Edge::Begin, start, end)), earlier) => {
-                secrets.extend(earlier.and_then(|(start, end)| unterminated(text, start, end)));
-                open = Some((start, end));
+        let Some((edge, start, end)) = edge(text, at) else { continue };
+        match (edge, open.take()) {
+            (Edge::Begin, earlier) => {
+                secrets.extend(earlier.and_then(|header| unterminated(&text[..start.max(last_end)], header)));
+                open = Some(start..end);
             }
-            (Some((Edge::End, _, end)), Some((start, _))) => {
-                secrets.push(start..end);
-                open = None;
-            }
-            (Some((Edge::End, start, end)), None) => {
-                let body = body_length(text[..start].rsplit(is_break));
+            (Edge::End, Some(header)) => secrets.push(header.start..end),
+            (Edge::End, None) => {
+                let body = body_length(text[last_end.min(start)..start].rsplit(is_break));
                 secrets.extend((body > 0).then(|| start - body..end));
             }
         }
+        last_end = end;
     }
-    secrets.extend(open.and_then(|(start, end)| unterminated(text, start, end)));
+    secrets.extend(open.and_then(|header| unterminated(text, header)));
 }
 
 /// The `-----BEGIN … PRIVATE KEY-----` or its `END` around `at`.
@@ -53,9 +53,9 @@ fn edge(text: &str, at: usize) -> Option<(Edge, usize, usize)> {
 }
 
 /// A header that is only mentioned, with no key after it, is no secret.
-fn unterminated(text: &str, start: usize, end: usize) -> Option<std::ops::Range<usize>> {
-    let body = body_length(text[end..].split(is_break));
-    (body > 0).then(|| start..end + body)
+fn unterminated(text: &str, header: Range<usize>) -> Option<Range<usize>> {
+    let body = body_length(text[header.end..].split(is_break));
+    (body > 0).then(|| header.start..header.end + body)
 }
 
 /// A backslash counts, because a key inside JSON has `\n` for its line breaks.

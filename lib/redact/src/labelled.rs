@@ -14,6 +14,7 @@ const NAMES: &[&str] = &[
     "privatekey", "private_key", "accountkey", "signing_key", "encryption_key", "master_key", "license_key",
     "auth_key", "secret_key_base", "_auth",
 ];
+const HEADER: &str = "authorization";
 
 pub fn find(text: &[u8], secrets: &mut Spans) {
     let mut done = 0;
@@ -41,7 +42,7 @@ fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
 fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
     let name_end = run_start(text, at, |byte| matches!(byte, b' ' | b'"' | b'\'' | b'\\' | b']' | b'*'));
     let before = &text[..name_end];
-    let is_header = ends_with_any_case(before, "authorization");
+    let is_header = ends_with_any_case(before, HEADER);
     if !is_header && !names_a_secret(before) {
         return None;
     }
@@ -101,9 +102,18 @@ fn value(text: &[u8], start: usize) -> (Range<usize>, bool) {
     };
     let end = match quote {
         Some(quote) => run_end(text, start, |byte| byte != b'\n' && !quote.contains(&byte)),
-        None => run_end(text, start, |byte| byte.is_ascii_graphic() && !b"\"'`,;&\\".contains(&byte)),
+        None => bare_end(text, start),
     };
     (start..end, quote.is_some())
+}
+
+/// It also stops where the next secret's name ends, so that no stretch of text is read many times.
+fn bare_end(text: &[u8], start: usize) -> usize {
+    let ends_here = |at: &usize| match text[*at] {
+        b':' | b'=' => names_a_secret(&text[start..*at]) || ends_with_any_case(&text[start..*at], HEADER),
+        byte => !byte.is_ascii_graphic() || b"\"'`,;&\\".contains(&byte),
+    };
+    (start..text.len()).find(ends_here).unwrap_or(text.len())
 }
 
 /// A `literal` cannot be code. Anything else may be a variable, a type or a call, and must prove itself.

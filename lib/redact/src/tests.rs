@@ -82,6 +82,16 @@ fn ordinary_code_and_prose_are_left_alone() {
     }
 }
 
+/// Each of these would take hours if the text after a mark were read again for every later one.
+#[test]
+fn a_text_of_nothing_but_marks_is_read_once() {
+    let edge = |which| format!("{}-----{which} PRIVATE KEY-----", made_up(""));
+    for mark in ["token:", "authorization:", "a://", &edge("BEGIN"), &edge("END")] {
+        let text = mark.repeat(100_000);
+        assert!(redact(&text).len() <= 2 * text.len());
+    }
+}
+
 #[test]
 fn no_cut_of_a_text_panics() {
     let key = "-----BEGIN PRIVATE KEY-----";

@@ -128,7 +128,7 @@ pub fn task(task: &Task, history: Option<&[Event]>) -> String {
         let title = if task.brief.contains(&task.title) { "" } else { &task.title };
         parts.extend([format!("# Task {}", task.id), title.into(), task.brief.clone()]);
         parts.push(section("Checks that must pass", task.checks.iter().map(|check| format!("- `{check}`"))));
-        parts.push(section("Notes from earlier turns", last_notes(history)));
+        parts.push(recalled(section("Notes from earlier turns", last_notes(history))));
     }
     let unheard = &task.work.inbox;
     let heard = history.into_iter().flatten().filter_map(|event| match &event.change {
@@ -171,10 +171,15 @@ fn last_notes(history: &[Event]) -> Vec<String> {
 /// A chat message for a conversation that does not hold the thread's earlier ones.
 pub fn chat_with_history(thread: &Thread, prompt: &str) -> String {
     let earlier = thread.recent.iter().map(|(asked, replied)| format!("Operator: {asked}\nYou: {replied}"));
-    match section("Earlier in this conversation", earlier) {
+    match recalled(section("Earlier in this conversation", earlier)) {
         history if history.is_empty() => prompt.into(),
         history => format!("{history}\n\n## The new message\n{prompt}"),
     }
+}
+
+/// Marks text as told before, so that memory does not take it in a second time.
+fn recalled(text: String) -> String {
+    if text.is_empty() { text } else { format!("<th-memory>\n{text}\n</th-memory>") }
 }
 
 fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {

@@ -3,6 +3,8 @@
 //! Commands are shell lines, as a user would type them. They get a cleared environment and a scratch
 //! home, and `$W` names the world's folder.
 
+pub mod embeddings;
+pub mod history;
 mod machine;
 pub mod model;
 pub mod probes;

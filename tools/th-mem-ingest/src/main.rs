@@ -145,7 +145,8 @@ fn forget(args: &Args, out: &Out) -> Result<Answer> {
     let mut answer = Answer::Yes;
     for word in args.operands() {
         answer = answer.max(input::each_id(word, &["hit", "conversation"], out, |id| {
-            targets.push(Target::Id(id.into()));
+            let is_folder = id.starts_with('/') && !id.ends_with(".md");
+            targets.push(if is_folder { project(Path::new(id)) } else { Target::Id(id.into()) });
             Ok(Answer::Yes)
         })?);
     }
