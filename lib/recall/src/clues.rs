@@ -5,12 +5,12 @@ use th_error::Result;
 use th_memory::index::{Index, Posting};
 use th_transcript::Role;
 
-use crate::query::{Part, Query, WEAK};
+use crate::query::{Part, Query};
 
 /// What a longer or shorter form counts for, such as "authentication" for "auth".
 const RELATIVE: f32 = 0.2;
 /// In messages whose positions are read. Pairs of very common words cost the most and say the least.
-const MOST_EFFORT_FOR_PAIRS: u32 = 20_000;
+const MOST_OPTIONAL_EFFORT: u32 = 20_000;
 
 pub struct Clue {
     /// In order of number.
@@ -23,18 +23,18 @@ pub struct Clue {
 /// One clue for each of the query's parts, whose terms it may correct.
 pub fn gather(index: &Index, query: &mut Query) -> Result<Vec<Clue>> {
     let mut effort = 0;
-    let mut look_up = |part: &Part| {
-        if part.terms.len() > 1 && part.weight == WEAK {
+    let look_up = |(at, part): (usize, &Part)| {
+        if query.optional & 1 << at != 0 {
             let holders = part.terms.iter().map(|term| index.frequency(term)).collect::<Result<Vec<_>>>()?;
             let more = holders.into_iter().min().unwrap_or(0);
-            if effort + more > MOST_EFFORT_FOR_PAIRS {
+            if effort + more > MOST_OPTIONAL_EFFORT {
                 return Ok(Vec::new());
             }
             effort += more;
         }
         index.postings(&part.terms)
     };
-    let mut lists = query.parts.iter().map(&mut look_up).collect::<Result<Vec<_>>>()?;
+    let mut lists = query.parts.iter().enumerate().map(look_up).collect::<Result<Vec<_>>>()?;
     // Alone, an unknown word is taken to be meant: the answer is that it is not there.
     let has_company = query.is_question || lists.iter().any(|list| !list.is_empty());
     for (at, (Part { terms, .. }, list)) in query.parts.iter_mut().zip(&mut lists).enumerate() {

@@ -9,7 +9,7 @@ use crate::dates::{self, Period};
 use crate::english;
 
 /// The weight of what only supports the query's own words.
-pub const WEAK: f32 = 0.3;
+const WEAK: f32 = 0.3;
 /// A set of parts fits in a word. The rest of a longer query is left out.
 const MOST_PARTS: usize = Parts::BITS as usize;
 
@@ -30,6 +30,8 @@ pub struct Query {
     pub required: Parts,
     /// A hit has all the parts of one of these sets, unless it is found by its meaning.
     pub enough: Vec<Parts>,
+    /// These only help to order the hits, and may be passed over if they are slow to find.
+    pub optional: Parts,
     pub periods: Vec<Period>,
     pub is_question: bool,
     pub asks_when: bool,
@@ -71,11 +73,16 @@ impl Query {
             let part = query.add(plain_terms(&words), WEAK);
             query.enough.extend(query.is_only_a_date.then_some(part));
         }
+        let needed = query.parts.len();
         // It may have been pasted, as an error message is, and then its small words count too.
-        if !is_question && !query.is_only_a_date {
-            query.add(plain_terms(&loose), WEAK);
+        if let whole @ [_, _, _, ..] = &plain_terms(&loose)[..]
+            && !is_question
+            && !query.is_only_a_date
+        {
+            query.add(whole.into(), 1.0);
         }
         query.add_pairs(&loose);
+        query.optional = Parts::MAX.unbounded_shl(needed as u32);
         query.enough.retain(|parts| *parts != 0);
         query
     }
@@ -109,7 +116,7 @@ impl Query {
                 if word.is_compound || ((self.is_question || has_pairs) && !is_character) {
                     self.enough.push(part);
                 }
-                all |= if word.is_compound { 0 } else { part };
+                all |= if word.is_compound || is_character { 0 } else { part };
             }
             // Of an identifier or a path, one common part is not enough.
             self.enough.push(all);
