@@ -127,7 +127,9 @@ fn is_secret(name: &[u8], value: &[u8], literal: bool) -> bool {
         // Parsers have tokens too: `token = "identifier"`.
         let is_plain = !has_digit && value.len() < 16 && name.iter().any(u8::is_ascii_lowercase);
         let is_prose = value.contains(&b' ') && (!is_password || value.ends_with(b" "));
-        return !is_prose && (is_password || !is_plain);
+        // The quote mark closed a text, as in `ask("Password: ", again)`.
+        let is_code = b" ,);+".contains(&value[0]);
+        return !is_prose && !is_code && (is_password || !is_plain);
     }
     let is_code = value.iter().any(|byte| b"([{<".contains(byte))
         || value.starts_with(b"self.")

@@ -76,6 +76,7 @@ fn ordinary_code_and_prose_are_left_alone() {
         "https://example.com:8080/a@b ssh://git@host/x postgres://u:${PW}@db",
         "A key starts with -----BEGIN PRIVATE KEY----- and then some text follows.",
         "-----BEGIN PUBLIC KEY-----\nMIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8A\n-----END PUBLIC KEY-----",
+        "def getpass(prompt='Password: ', stream=None): url = 'password=' + typed",
         "密码：没有 token=",
     ] {
         assert!(matches!(redact(text), Cow::Borrowed(_)), "{text} became {}", redact(text));
