@@ -14,6 +14,7 @@ const NAMES: &[&str] = &[
     "privatekey", "private_key", "accountkey", "signing_key", "encryption_key", "master_key", "license_key",
     "auth_key", "secret_key_base", "_auth",
 ];
+const HEADER: &str = "authorization";
 
 pub fn find(text: &[u8], secrets: &mut Spans) {
     let mut done = 0;
@@ -41,7 +42,7 @@ fn url_password(text: &[u8], start: usize) -> Option<Range<usize>> {
 fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
     let name_end = run_start(text, at, |byte| matches!(byte, b' ' | b'"' | b'\'' | b'\\' | b']' | b'*'));
     let before = &text[..name_end];
-    let is_header = ends_with_any_case(before, "authorization");
+    let is_header = ends_with_any_case(before, HEADER);
     if !is_header && !names_a_secret(before) {
         return None;
     }
@@ -101,9 +102,18 @@ fn value(text: &[u8], start: usize) -> (Range<usize>, bool) {
     };
     let end = match quote {
         Some(quote) => run_end(text, start, |byte| byte != b'\n' && !quote.contains(&byte)),
-        None => run_end(text, start, |byte| byte.is_ascii_graphic() && !b"\"'`,;&\\".contains(&byte)),
+        None => bare_end(text, start),
     };
     (start..end, quote.is_some())
+}
+
+/// It also stops where the next secret's name ends, so that no stretch of text is read many times.
+fn bare_end(text: &[u8], start: usize) -> usize {
+    let ends_here = |at: &usize| match text[*at] {
+        b':' | b'=' => names_a_secret(&text[start..*at]) || ends_with_any_case(&text[start..*at], HEADER),
+        byte => !byte.is_ascii_graphic() || b"\"'`,;&\\".contains(&byte),
+    };
+    (start..text.len()).find(ends_here).unwrap_or(text.len())
 }
 
 /// A `literal` cannot be code. Anything else may be a variable, a type or a call, and must prove itself.
@@ -117,7 +127,9 @@ fn is_secret(name: &[u8], value: &[u8], literal: bool) -> bool {
         // Parsers have tokens too: `token = "identifier"`.
         let is_plain = !has_digit && value.len() < 16 && name.iter().any(u8::is_ascii_lowercase);
         let is_prose = value.contains(&b' ') && (!is_password || value.ends_with(b" "));
-        return !is_prose && (is_password || !is_plain);
+        // The quote mark closed a text, as in `ask("Password: ", again)`.
+        let is_code = b" ,);+".contains(&value[0]);
+        return !is_prose && !is_code && (is_password || !is_plain);
     }
     let is_code = value.iter().any(|byte| b"([{<".contains(byte))
         || value.starts_with(b"self.")

@@ -76,9 +76,20 @@ fn ordinary_code_and_prose_are_left_alone() {
         "https://example.com:8080/a@b ssh://git@host/x postgres://u:${PW}@db",
         "A key starts with -----BEGIN PRIVATE KEY----- and then some text follows.",
         "-----BEGIN PUBLIC KEY-----\nMIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8A\n-----END PUBLIC KEY-----",
+        "def getpass(prompt='Password: ', stream=None): url = 'password=' + typed",
         "密码：没有 token=",
     ] {
         assert!(matches!(redact(text), Cow::Borrowed(_)), "{text} became {}", redact(text));
+    }
+}
+
+/// Each of these would take hours if the text after a mark were read again for every later one.
+#[test]
+fn a_text_of_nothing_but_marks_is_read_once() {
+    let edge = |which| format!("{}-----{which} PRIVATE KEY-----", made_up(""));
+    for mark in ["token:", "authorization:", "a://", &edge("BEGIN"), &edge("END")] {
+        let text = mark.repeat(100_000);
+        assert!(redact(&text).len() <= 2 * text.len());
     }
 }
 
