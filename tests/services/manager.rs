@@ -11,17 +11,18 @@ pub struct Manager<'a> {
 }
 
 impl Manager<'_> {
-    /// `programs` are copied, because that user may not be able to read where they are.
-    pub fn start<'a>(world: &'a World, programs: &str) -> Manager<'a> {
+    /// Our tools and these npm `packages` are copied, because that user may not be able to read where they are.
+    pub fn start<'a>(world: &'a World, packages: &[&str]) -> Manager<'a> {
         let log = world.path("units.log").display().to_string();
         let no_journal = format!("[Service]\nStandardOutput=append:{log}\nRestartSec=100ms\n");
         world.write("home/.config/systemd/user/th-.service.d/test.conf", &no_journal);
         let install = format!(
-            r#"cd $W; mkdir -p '{FLEET}' opt/agents; mkdir -m 700 run
+            r#"cd $W; mkdir -p '{FLEET}' opt/node_modules; mkdir -m 700 run
             for tool in '{}'/tools/*; do cp "$(command -v "${{tool##*/}}")" '{FLEET}'; done
-            for program in {programs}; do cp "$(command -v $program)" opt/agents; done
+            for package in .bin {}; do cp -a "$(dirname "$(command -v claude)")/../$package" opt/node_modules; done
             chown -R 65534:65534 $W"#,
-            repository().display()
+            repository().display(),
+            packages.join(" "),
         );
         world.sh(&install).ok();
         let cgroup = world
@@ -44,7 +45,7 @@ impl Manager<'_> {
         let line = format!("'{}'", line.replace('\'', r"'\''"));
         self.world.sh(&format!(
             r#"XDG_RUNTIME_DIR=$W/run exec setpriv --reuid 65534 --regid 65534 --clear-groups \
-            env PATH="$W"/'{FLEET}':$W/opt/agents:/usr/bin sh -c {line}"#
+            env PATH="$W"/'{FLEET}':$W/opt/node_modules/.bin:/usr/bin sh -c {line}"#
         ))
     }
 

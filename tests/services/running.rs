@@ -25,7 +25,7 @@ fn slack_is_answered_by_claude_code_from_a_bare_path_and_killed_daemons_come_bac
     let probe = "cat /proc/self/oom_score_adj; systemctl --user stop th-tigers-drive; th-notify On it";
     let model = world.model(&[shell(probe), say("Awake"), say("Still here")]);
     let slack = world.slack_for("tigers");
-    let manager = Manager::start(&world, "claude");
+    let manager = Manager::start(&world, &["@anthropic-ai"]);
     let installed = manager.sh("th-init units --install").ok().one("units");
     assert_has!(installed["notes"], "enable-linger");
     manager.sh("systemd-analyze --user verify --recursive-errors=no ~/.config/systemd/user/th-tigers-*").ok();
@@ -50,13 +50,14 @@ fn slack_is_answered_by_claude_code_from_a_bare_path_and_killed_daemons_come_bac
 #[test]
 #[ignore = "needs root, systemd and the real CLIs"]
 fn every_vendor_gets_a_task_verified_under_all_the_hardening() {
-    for vendor in ["claude", "codex", "opencode"] {
+    for (vendor, package) in [("claude", "@anthropic-ai"), ("codex", "@openai"), ("opencode", "opencode-ai")]
+    {
         let mut world = World::with_cli(vendor, "");
         let _model = world.model(&[shell("echo 42 > answer"), say("TH: done")]);
         // PrivateTmp would hide the world.
         let drop_in = format!("{}BindPaths={}\n", system_hardening(), world.path("").display());
         world.write("home/.config/systemd/user/th-tigers-drive.service.d/system.conf", &drop_in);
-        let manager = Manager::start(&world, vendor);
+        let manager = Manager::start(&world, &[package]);
         manager
             .sh("th-init units --install && th-journal new 'Make it 42' --check 'grep -qx 42 answer'")
             .ok();
@@ -81,7 +82,7 @@ fn a_stop_drains_and_a_hang_is_ended_in_a_team_with_an_odd_name() {
         &format!("home/.config/systemd/user/{UNIT}.d/short.conf"),
         "[Service]\nWatchdogSec=4\nTimeoutStopSec=1\n",
     );
-    let manager = Manager::start(&world, "");
+    let manager = Manager::start(&world, &[]);
     manager.sh(&format!("{TEAM}; th-init units --install")).ok();
     manager.outlives(UNIT, "STOP");
 
