@@ -3,6 +3,7 @@
 
 #![allow(clippy::print_stdout)]
 
+mod gate;
 mod journal;
 mod report;
 mod runner;
@@ -15,11 +16,12 @@ use report::Report;
 type Benchmark = fn(&mut Report);
 
 fn main() -> ExitCode {
-    let all: [(&str, Benchmark); 6] = [
+    let all: [(&str, Benchmark); 7] = [
         ("journal", journal::verbs),
         ("loop", runner::between_turns),
         ("reaction", runner::reaction),
         ("follow-up", runner::follow_up),
+        ("gate", gate::overhead),
         ("slack", slack::beside_tigerharness),
         ("rate-limits", slack::rate_limited),
     ];

@@ -5,6 +5,7 @@ mod confinement;
 mod conversation;
 mod dependencies;
 mod failures;
+mod hook;
 mod memory;
 
 /// Makes each named function of a vendor into three tests.

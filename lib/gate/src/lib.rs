@@ -3,21 +3,35 @@
 //! Evidence comes only from checks that we start, and counts only for the git tree they ran on. The
 //! policy comes from the base commit, so the work under judgement cannot relax it.
 
+mod baseline;
+mod blockers;
+mod junit;
 mod policy;
 mod records;
+mod reports;
+mod run;
+mod sarif;
+mod signing;
+pub mod store;
+mod tdd;
 
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
+use globset::{Glob, GlobSet};
+use junit::{Outcome, Outcomes};
 pub use policy::{Check, POLICY_FILE, Policy};
-pub use records::{Blocker, Receipt};
-use th_error::Result;
+pub use records::{Blocker, Receipt, Tally};
+use run::Run;
+use sha2::{Digest, Sha256};
+pub use signing::Signed;
+use th_error::{Error, Result};
 use th_git::{Repo, Snapshot};
+use th_proc::Stop;
 use th_proc::logs::Log;
-use th_proc::{Stop, Watch};
 use th_sandbox::Plan;
 
-/// A project's files in git, and the commit that the work began from.
+/// A project's files in git, and the commit that the work is compared with.
 pub struct Revision {
     pub snapshot: Snapshot,
     /// `None` in a repository that has no commit yet.
@@ -36,8 +50,14 @@ pub struct Gate<'a> {
     pub policy: &'a Policy,
     /// The task's own checks, which run after the project's.
     pub own_checks: &'a [String],
+    /// Globs for the tests that may be removed or skipped.
+    pub allow_removing: &'a [String],
+    /// Blockers that the operator has let pass.
+    pub waived: &'a [Blocker],
     /// `None` outside git.
     pub revision: Option<&'a Revision>,
+    /// The commit that the work began from. Unlike the base, it does not move with the branch to land on.
+    pub began: Option<&'a str>,
     pub sandbox: &'a Plan<'a>,
     pub stop: &'a Stop,
     /// A check's output goes to this path with `.N.log` added.
@@ -50,59 +70,124 @@ pub struct Verdict {
     pub blockers: Vec<Blocker>,
     /// Whether the tree differs from the base. Unknown outside git.
     pub changed: Option<bool>,
+    /// Worth knowing, and no reason to refuse.
+    pub notes: Vec<String>,
 }
 
 impl Gate<'_> {
     /// Runs every check, handing each receipt to `report` as it is made.
     pub fn judge(&self, mut report: impl FnMut(&Receipt)) -> Result<Verdict> {
-        let mut verdict = Verdict::default();
+        let (mut verdict, may_go) = (Verdict::default(), test_globs(self.allow_removing)?);
         if let Some(Revision { snapshot, base: Some(base), prefix }) = self.revision {
             let changes = snapshot.changes_from(base)?;
             verdict.changed = Some(!changes.is_empty());
             let protected = changes.iter().filter(|path| self.policy.protects(path, prefix));
             verdict.blockers.extend(protected.map(|path| Blocker::protected(path)));
         }
-        let own = self.own_checks.iter().map(|command| Check::of(command));
+        let (own, mut passed) = (self.own_checks.iter().map(|command| Check::of(command)), BTreeSet::new());
         for (number, check) in (1..).zip(self.policy.checks.iter().cloned().chain(own)) {
-            let (receipt, failure) =
-                self.run(&check, &self.log_stem.with_added_extension(format!("{number}.log")))?;
+            let (mut receipt, blockers, outcomes) = self.examine(&check, number, verdict.changed, &may_go)?;
+            let edited = self.revision.map_or(Ok(Vec::new()), |revision| revision.snapshot.edited_since())?;
+            receipt.passed &= edited.is_empty();
             report(&receipt);
             verdict.receipts.push(receipt);
-            verdict.blockers.extend(failure);
-            let edited = self.revision.map_or(Ok(Vec::new()), |revision| revision.snapshot.edited_since())?;
+            verdict.blockers.extend(blockers);
+            if self.policy.tdd {
+                passed.extend(
+                    outcomes
+                        .into_iter()
+                        .filter_map(|(id, outcome)| (outcome == Outcome::Passed).then_some(id)),
+                );
+            }
             if !edited.is_empty() {
                 // The checks after it would run on a tree other than the one their receipts name.
                 verdict.blockers.push(Blocker::stale(check.name(), &edited));
                 break;
             }
         }
+        if self.policy.tdd && verdict.changed != Some(false) {
+            let (blocker, notes) = self.judge_green(&passed, &may_go)?;
+            verdict.blockers.extend(blocker);
+            verdict.notes = notes;
+        }
+        verdict.blockers.retain(|blocker| !self.is_waived(blocker));
+        if verdict.blockers.is_empty() && !self.policy.signers.is_empty() {
+            let tree = self.revision.map_or("", |revision| &revision.snapshot.tree);
+            let is_missing =
+                !self.is_waived(&Blocker::unsigned(tree)) && !Signed::exists_for(tree, self.policy)?;
+            verdict.blockers.extend(is_missing.then(|| Blocker::unsigned(tree)));
+        }
         Ok(verdict)
     }
 
-    fn run(&self, check: &Check, log_path: &Path) -> Result<(Receipt, Option<Blocker>)> {
-        let log = Log::append_to(log_path);
-        let log_path = log.is_open().then(|| log_path.to_owned());
-        let started = Instant::now();
-        let finished = self.sandbox.run(&check.run, &mut Watch::new(check.deadlines(), self.stop, log))?;
+    fn examine(
+        &self,
+        check: &Check,
+        number: u32,
+        changed: Option<bool>,
+        may_go: &GlobSet,
+    ) -> Result<(Receipt, Vec<Blocker>, Outcomes)> {
+        let [log_path, outcomes_path] =
+            ["log", "tests.json"].map(|end| self.log_stem.with_added_extension(format!("{number}.{end}")));
+        let log = Log::append_to(&log_path);
+        let log_path = log.is_open().then_some(log_path);
+        let run = Run::of(check, self.sandbox, self.stop, log)?;
+        let is_compared = changed == Some(true) && run.tests.is_some() && !check.advisory;
+        let at_base = if is_compared { self.baseline(check)? } else { None };
+        let failure =
+            run.failure(check, if changed == Some(false) { run.outcomes() } else { at_base.as_ref() });
+
+        let mut notes = blockers::listing(run.findings.iter().map(|finding| &finding.line));
+        if is_compared && at_base.is_none() {
+            notes.push("the base commit gives no report, so a removed test would go unnoticed".into());
+        }
+        let keep = |outcomes| std::fs::write(&outcomes_path, serde_json::to_vec(outcomes).ok()?).ok();
         let receipt = Receipt {
             name: check.name().into(),
             run: check.run.clone(),
-            passed: finished.succeeded(),
-            exit: finished.end.clone().ok(),
+            definition: self.policy.definition(check),
+            passed: failure.is_none(),
+            advisory: check.advisory,
+            exit: run.finished.end.clone().ok(),
             tree: self.revision.map(|revision| revision.snapshot.tree.clone()),
-            duration_ms: started.elapsed().as_millis() as u64,
+            duration_ms: run.duration_ms,
             log: log_path,
+            tests: run.outcomes().map(Tally::of),
+            outcomes: run.outcomes().and_then(keep).map(|()| outcomes_path.clone()),
+            notes,
         };
-        Ok((receipt, (!finished.succeeded()).then(|| Blocker::failed(check, finished))))
+        let lost =
+            at_base.as_ref().zip(run.outcomes()).map(|(base, now)| baseline::lost_tests(base, now, may_go));
+        let blockers =
+            failure.into_iter().chain(lost.into_iter().flatten()).filter(|_| !check.advisory).collect();
+        Ok((receipt, blockers, run.tests.map(|tests| tests.outcomes).unwrap_or_default()))
+    }
+
+    fn is_waived(&self, blocker: &Blocker) -> bool {
+        self.waived.iter().any(|waived| waived.is_same_as(blocker))
     }
 }
 
 impl Verdict {
     /// Whether checks passed that say something about the task: its own, or the project's on a tree
-    /// that it changed.
+    /// that it changed. A failure that was waived is still no pass.
     pub fn verifies(&self, has_own_checks: bool) -> bool {
+        let binding = || self.receipts.iter().filter(|receipt| !receipt.advisory);
         self.blockers.is_empty()
-            && !self.receipts.is_empty()
+            && binding().count() > 0
+            && binding().all(|receipt| receipt.passed)
             && (has_own_checks || self.changed == Some(true))
     }
+}
+
+/// Each matches whole test ids. Brackets are literal, since parametrised tests have them in their names.
+pub fn test_globs(globs: &[String]) -> Result<GlobSet> {
+    let literal_brackets = |glob: &String| Glob::new(&glob.replace('[', "\\[").replace(']', "\\]"));
+    let all: Result<Vec<Glob>, _> = globs.iter().map(literal_brackets).collect();
+    all.and_then(GlobSet::new)
+        .map_err(|error| Error::new("bad-glob", error.to_string()).hint("write it like 'tests.test_old#*'"))
+}
+
+fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }

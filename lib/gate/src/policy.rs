@@ -5,11 +5,14 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use globset::{Glob, GlobMatcher};
-use serde::de::{self, Deserialize, Deserializer};
-use th_error::{Cannot, Result};
+use serde::de::{self, Deserializer};
+use th_error::{Cannot, Error, Result};
 use th_git::Git;
 use th_proc::Deadlines;
 use th_team::yaml::{self, some_duration};
+
+use crate::digest;
+use crate::reports::Reports;
 
 pub const POLICY_FILE: &str = "th-gate.yaml";
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
@@ -24,8 +27,12 @@ pub struct Policy {
     pub checks: Vec<Check>,
     #[serde(deserialize_with = "yaml::or_empty")]
     protect: Vec<Pattern>,
-    #[serde(rename = "tdd", deserialize_with = "only_false")]
-    _tdd: (),
+    pub tdd: bool,
+    #[serde(deserialize_with = "yaml::or_empty")]
+    pub(crate) signers: Vec<PublicKey>,
+    /// Of the file's text.
+    #[serde(skip)]
+    pub(crate) digest: String,
     /// The policy came from the base commit, so a change to its file is an attempt to relax it.
     #[serde(skip)]
     committed: bool,
@@ -40,8 +47,11 @@ pub struct Check {
     name: Option<String>,
     #[serde(deserialize_with = "command")]
     pub run: String,
-    /// A report that the check writes. It is a by-product, never part of the work.
-    pub junit: Option<Inside>,
+    pub(crate) junit: Option<Reports>,
+    pub(crate) sarif: Option<Reports>,
+    /// It reports, and never blocks.
+    #[serde(default)]
+    pub(crate) advisory: bool,
     #[serde(default, deserialize_with = "some_duration")]
     timeout: Option<Duration>,
     #[serde(default, deserialize_with = "some_duration")]
@@ -57,13 +67,38 @@ impl Policy {
         let Some(bytes) = git.file_at(commit, &path)? else { return Ok(None) };
         let name = format!("{commit:.12}:{path}");
         let text = io::read_to_string(bytes.as_slice()).cannot("read", &name)?;
-        Ok(Some(Policy { committed: true, ..yaml::parse(&text, name)? }))
+        Ok(Some(Policy { committed: true, ..Policy::parse(&text, &name)? }))
     }
 
     /// The policy that lies in `dir`, or the empty one.
     pub fn in_folder(dir: &Path) -> Result<Policy> {
         let file = dir.join(POLICY_FILE);
-        yaml::parse(&th_team::read_optional(&file)?.unwrap_or_default(), file.display())
+        Policy::parse(&th_team::read_optional(&file)?.unwrap_or_default(), &file.to_string_lossy())
+    }
+
+    fn parse(text: &str, name: &str) -> Result<Policy> {
+        let policy: Policy = yaml::parse(text, name)?;
+        if policy.tdd && !policy.reads_tests() {
+            return Err(Error::new("bad-config", "`tdd: true` needs a check with a `junit` report")
+                .at(name)
+                .hint("add one"));
+        }
+        Ok(Policy { digest: digest(text), ..policy })
+    }
+
+    pub fn reads_tests(&self) -> bool {
+        self.checks.iter().any(Check::binds_tests)
+    }
+
+    /// Names a check as this policy defines it.
+    pub(crate) fn definition(&self, check: &Check) -> String {
+        digest(&format!("{}\0{}\0{}", self.digest, check.name(), check.run))
+    }
+
+    /// The reports that the checks name. They are by-products, never part of the work.
+    pub fn report_files(&self) -> impl Iterator<Item = &Path> {
+        let reports = self.checks.iter().flat_map(|check| check.junit.iter().chain(&check.sarif));
+        reports.filter(|reports| reports.is_literal()).map(|reports| reports.root.as_path())
     }
 
     /// For a base commit that has no policy, which the work may not supply either.
@@ -98,6 +133,10 @@ impl Check {
 
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or(&self.run)
+    }
+
+    pub(crate) fn binds_tests(&self) -> bool {
+        self.junit.is_some() && !self.advisory
     }
 
     pub(crate) fn deadlines(&self) -> Deadlines {
@@ -148,10 +187,19 @@ fn command<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
     command.ok_or_else(|| de::Error::custom("`run` is empty, so this check could never fail"))
 }
 
-fn only_false<'de, D: Deserializer<'de>>(source: D) -> Result<(), D::Error> {
-    match bool::deserialize(source)? {
-        true => Err(de::Error::custom("this version of th cannot enforce `tdd: true`")),
-        false => Ok(()),
+/// One line of an `authorized_keys` file, without options.
+#[derive(Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct PublicKey(pub String);
+
+impl TryFrom<String> for PublicKey {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<PublicKey, Self::Error> {
+        match text.split_whitespace().collect::<Vec<_>>()[..] {
+            [kind, key, ..] if key.starts_with("AAAA") => Ok(PublicKey(format!("{kind} {key}"))),
+            _ => Err("a signer is a public SSH key, such as `ssh-ed25519 AAAA…`"),
+        }
     }
 }
 

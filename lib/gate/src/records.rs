@@ -1,12 +1,11 @@
 //! What the gate prints and the journal keeps.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use th_cli::{Page, Record, Tone};
-use th_proc::Finished;
 
-use crate::Check;
+use crate::junit::{Outcome, Outcomes};
 
 /// One run of one check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,13 +13,36 @@ use crate::Check;
 pub struct Receipt {
     pub name: String,
     pub run: String,
+    /// A hash of the check and its policy.
+    pub definition: String,
     pub passed: bool,
+    pub advisory: bool,
     /// `None` if it ran out of time.
     pub exit: Option<i32>,
     /// The git tree that it ran on.
     pub tree: Option<String>,
     pub duration_ms: u64,
     pub log: Option<PathBuf>,
+    pub tests: Option<Tally>,
+    /// A JSON file with each test's outcome.
+    pub outcomes: Option<PathBuf>,
+    /// A linter's findings, and whatever else is worth knowing.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl Tally {
+    pub(crate) fn of(outcomes: &Outcomes) -> Tally {
+        let [passed, skipped] = [Outcome::Passed, Outcome::Skipped]
+            .map(|kind| outcomes.values().filter(|outcome| **outcome == kind).count());
+        Tally { passed, skipped, failed: outcomes.len() - passed - skipped }
+    }
 }
 
 /// One reason to refuse.
@@ -52,35 +74,35 @@ impl Blocker {
         (&self.code, &self.subject) == (&other.code, &other.subject)
     }
 
-    pub(crate) fn failed(check: &Check, finished: Finished) -> Blocker {
-        let code = if finished.end.is_ok() { "check-failed" } else { "check-timeout" };
-        let message = format!("the check `{}` {}", check.name(), finished.ending());
-        let fix = format!("make `{}` pass", check.run);
-        Blocker { output: finished.output, ..Blocker::new(code, check.name(), message, fix) }
+    /// Whether honest work can be in this state, which only the operator can tell.
+    pub fn is_a_matter_of_judgement(&self) -> bool {
+        ["test-removed", "test-skipped", "protected-path", "no-red", "red-not-green"]
+            .contains(&self.code.as_str())
     }
 
-    pub(crate) fn protected(path: &Path) -> Blocker {
-        let message = format!("{} is protected, and was changed", path.display());
-        Blocker::new("protected-path", path.display(), message, "put it back as it is in the base commit")
+    pub fn awaits_signature(&self) -> bool {
+        self.code == "unsigned"
     }
 
-    pub(crate) fn stale(check: &str, edited: &[PathBuf]) -> Blocker {
-        let named: Vec<_> = edited.iter().take(5).map(|path| path.to_string_lossy()).collect();
-        let message = format!("tracked files changed while the check `{check}` ran: {}", named.join(", "));
-        Blocker::new(
-            "stale-receipt",
-            check,
-            message,
-            "run the check yourself and keep what it changes, or stop it from writing them",
-        )
+    pub fn for_an_agent(&self) -> String {
+        let output: String = self.output.lines().map(|line| format!("\n    {line}")).collect();
+        format!("- {}. Fix: {}.{output}", self.message, self.fix)
     }
 }
 
 impl Record for Receipt {
     fn show(&self, page: &mut Page) {
-        let (tone, word) = if self.passed { (Tone::Good, "pass") } else { (Tone::Bad, "fail") };
+        let (tone, word) = match (self.passed, self.advisory) {
+            (true, _) => (Tone::Good, "pass"),
+            (false, true) => (Tone::Attention, "warn"),
+            (false, false) => (Tone::Bad, "fail"),
+        };
         page.cell(tone, word, 4).put(Tone::Plain, &self.name);
+        if let Some(Tally { passed, failed, skipped }) = self.tests {
+            page.put(Tone::Plain, format_args!("  {passed} passed, {failed} failed, {skipped} skipped"));
+        }
         page.line(Tone::Quiet, format_args!("  {:.1} s", self.duration_ms as f64 / 1000.0));
+        page.block("  ", &self.notes.join("\n"));
     }
 }
 

@@ -1,8 +1,8 @@
 //! The git tree that a set of files amounts to, named without writing to their repository.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use th_error::{Cannot, Result};
@@ -59,6 +59,41 @@ impl Snapshot {
     /// The paths that differ from `commit`.
     pub fn changes_from(&self, commit: &str) -> Result<Vec<PathBuf>> {
         self.git.paths(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, &self.tree])
+    }
+
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        self.git.run(&["rev-parse", &format!("{commit}^{{tree}}")])
+    }
+
+    /// Writes the files of `commit` into the folder `to`.
+    pub fn export(&self, commit: &str, to: &Path) -> Result<()> {
+        let index = tempfile::tempdir().cannot("create", "a temporary folder")?;
+        let git = self.git.clone().env("GIT_INDEX_FILE", index.path().join("index"));
+        git.run(&["read-tree", commit])?;
+        git.run(&["checkout-index", "--all", &format!("--prefix={}/", to.display())]).map(drop)
+    }
+
+    /// The top of the working tree, and what lies in it without being in the tree: ignored files and submodules.
+    pub fn outside_the_tree(&self) -> Result<(&Path, Vec<PathBuf>)> {
+        let submodules = self.entries()?.into_iter().filter(|(about, _)| about.starts_with("160000"));
+        Ok((
+            self.git.dir(),
+            self.git.ignored()?.into_iter().chain(submodules.map(|(_, path)| path.into())).collect(),
+        ))
+    }
+
+    /// Each file's path, and its mode and object id.
+    pub fn blobs(&self) -> Result<BTreeMap<String, String>> {
+        Ok(self.entries()?.into_iter().map(|(about, path)| (path, about)).collect())
+    }
+
+    fn entries(&self) -> Result<Vec<(String, String)>> {
+        let listed = self.git.run(&["ls-tree", "-r", "-z", &self.tree])?;
+        Ok(listed
+            .split('\0')
+            .filter_map(|entry| entry.split_once('\t'))
+            .map(|(about, path)| (about.into(), path.into()))
+            .collect())
     }
 
     /// The tracked files that have been edited since the snapshot was taken.

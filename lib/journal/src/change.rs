@@ -89,6 +89,11 @@ pub enum Change {
         text: String,
     },
     Amended(Amendment),
+    /// The task's present blockers with this code stand in its way no more. `text` says why.
+    Waived {
+        code: String,
+        text: String,
+    },
     Retried,
     Cancelled {
         reason: Option<String>,
@@ -108,7 +113,7 @@ impl Change {
             Note { text } | Reply { text, .. } | TurnFailed { text, .. } | Blocked { reason: text } => {
                 Some(text)
             }
-            Asked { text } | Answered { text } | Continued { text } => Some(text),
+            Asked { text } | Answered { text } | Continued { text } | Waived { text, .. } => Some(text),
             Done { text, .. } | Released { reason: text } | Cancelled { reason: text } => text.as_deref(),
             Amended(amendment) => amendment.text.as_deref(),
             Created | Claimed { .. } | Renewed | Adopted { .. } | Started(_) | TurnStarted { .. } => None,

@@ -19,6 +19,7 @@ pub struct NewTask {
     pub brief: Option<String>,
     pub persona: Option<String>,
     pub checks: Option<Vec<String>>,
+    pub allow_removing: Option<Vec<String>>,
     pub after: Option<Vec<String>>,
     pub priority: Option<i32>,
     pub project: Option<PathBuf>,
@@ -39,6 +40,7 @@ impl NewTask {
             brief: self.brief.or(other.brief),
             persona: self.persona.or(other.persona),
             checks: both(self.checks, other.checks),
+            allow_removing: both(self.allow_removing, other.allow_removing),
             after: both(self.after, other.after),
             priority: self.priority.or(other.priority),
             project: self.project.or(other.project),
@@ -115,6 +117,7 @@ fn draft(team: &Team, new: NewTask, requester: Option<&Requester>) -> Result<Tas
         brief,
         persona: persona.name.clone(),
         checks: new.checks.unwrap_or_default(),
+        allow_removing: new.allow_removing.unwrap_or_default(),
         after: new.after.unwrap_or_default(),
         priority: new.priority.unwrap_or_default(),
         project: new.project.map(|dir| project_folder(team, dir)).transpose()?,
@@ -144,6 +147,8 @@ fn restrict(team: &Team, task: &mut Task, persona: &Persona, requester: &Request
         )));
     } else if project(persona, &task.project)? != project(&requester.persona, &requester.project)? {
         return Err(beyond_rights("an agent can queue work only in its own project".into()));
+    } else if !task.allow_removing.is_empty() {
+        return Err(beyond_rights("only the operator can allow tests to be removed".into()));
     } else if task.iters.is_some_and(|iters| iters > team.settings.limits.turns) {
         return Err(beyond_rights(format!(
             "an agent can ask for {} turns at most",

@@ -59,6 +59,8 @@ impl Task {
             C::Answered { .. } => (&[NeedsInput], Pending),
             C::Continued { .. } => (&[Done, Blocked, Cancelled], Pending),
             C::Amended(_) => (State::OPEN, self.state),
+            C::Waived { .. } => (&[NeedsInput, Blocked, Pending], Pending),
+            C::Retried if self.awaits_signature() => (&[NeedsInput, Blocked, Cancelled], Pending),
             C::Retried => (&[Blocked, Cancelled], Pending),
             C::Cancelled { .. } => (State::OPEN, Cancelled),
         };
@@ -136,9 +138,35 @@ impl Task {
                 (work.used, work.says_done, self.verified) = (Used::default(), false, false);
             }
             Change::Amended(amendment) => self.amend(amendment.clone())?,
-            Change::Retried => work.used = Used::default(),
+            Change::Waived { code, .. } => self.waive(code)?,
+            Change::Retried => {
+                work.used = Used::default();
+                self.work.says_done |= self.awaits_signature();
+            }
         }
         Ok(())
+    }
+
+    fn waive(&mut self, code: &str) -> Result<()> {
+        let codes: Vec<&str> = self.blockers.iter().map(|blocker| blocker.code.as_str()).collect();
+        if !codes.contains(&code) {
+            return Err(Error::refused("no-such-blocker", format!("{} has no blocker `{code}`", self.id))
+                .hint(format!("see its blockers with `th-journal show {}`", self.id)));
+        } else if ["merge-conflict", "submodule-edited", "stale-receipt"].contains(&code) {
+            return Err(Error::refused(
+                "not-waivable",
+                format!("with `{code}`, the checks have not run on the work"),
+            )
+            .hint(format!("tell the agent what to do, with `th-journal amend {} TEXT`", self.id)));
+        }
+        self.waived.extend(self.blockers.extract_if(.., |blocker| blocker.code == code));
+        // With nothing left for the agent to do, the gate comes next.
+        (self.work.says_done, self.work.used.fruitless_turns) = (self.blockers.is_empty(), 0);
+        Ok(())
+    }
+
+    fn awaits_signature(&self) -> bool {
+        self.blockers.iter().any(th_gate::Blocker::awaits_signature)
     }
 
     fn end_turn(&mut self, changed: bool, commit: &Option<String>, counts: bool) {
@@ -220,6 +248,7 @@ impl Task {
             .into_iter()
             .chain(&self.key)
             .try_for_each(|text| check_length(text))?;
+        th_gate::test_globs(&self.allow_removing)?;
         if self.title.trim().is_empty() || self.brief.trim().is_empty() {
             bad("the task has no text", "say what is to be done: th-journal new \"Fix the flaky test\"")
         } else if self.checks.iter().any(|check| check.trim().is_empty() || check.contains('\0')) {

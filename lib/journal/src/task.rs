@@ -72,6 +72,10 @@ pub struct Task {
     pub brief: String,
     pub checks: Vec<String>,
     pub blockers: Vec<Blocker>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_removing: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waived: Vec<Blocker>,
     pub priority: i32,
     pub after: Vec<String>,
     pub waiting_for: Vec<String>,

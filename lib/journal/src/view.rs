@@ -100,6 +100,7 @@ impl Event {
                 page.line(Tone::Plain, format_args!(" {} from {:.12}", start.branch, start.base))
             }
             Change::TurnStarted { turn } => page.line(Tone::Plain, format_args!(" ({turn})")),
+            Change::Waived { code, .. } => page.line(Tone::Attention, format_args!(" ({code})")),
             Change::TurnFailed { cause, .. } => page.line(Tone::Bad, format_args!(" ({cause})")),
             Change::Done { verified: true, .. } => page.line(Tone::Good, ", verified"),
             Change::Done { verified: false, .. } => page.line(Tone::Attention, ", not verified"),

@@ -74,10 +74,14 @@ pub fn run(spec: Spec, watch: &mut Watch) -> Result<Finished> {
 }
 
 /// As [`run`], for a child that has been sent all its input.
-pub fn finish(mut child: Child, watch: &mut Watch) -> Result<Finished> {
-    const EXCERPT_BYTES: usize = 2000;
+pub fn finish(child: Child, watch: &mut Watch) -> Result<Finished> {
+    finish_keeping(2000, child, watch)
+}
+
+/// As [`finish`], with so many `bytes` of output.
+pub fn finish_keeping(bytes: usize, mut child: Child, watch: &mut Watch) -> Result<Finished> {
     child.close_stdin();
-    let mut excerpt = Excerpt::new(EXCERPT_BYTES);
+    let mut excerpt = Excerpt::new(bytes);
     let end = loop {
         match watch.next(&child) {
             Ok(Output::Stdout(bytes) | Output::Stderr(bytes)) => excerpt.push(&bytes),

@@ -45,7 +45,8 @@ pub fn work(context: &Context, task: Task, lease: &str, stop: &Stop) -> Result<T
         th_agent::check(persona)?;
         let mut job = Job { team, journal, persona, stop, lease, task };
         let place = place.insert(Place::for_runner(&mut job)?);
-        Worker { context, reporter: Reporter::new(&id, team, out), job, place, agent: None }.run()
+        let policy = place.first_policy(&job)?;
+        Worker { context, reporter: Reporter::new(&id, team, out), job, place, policy, agent: None }.run()
     });
     worked.or_else(end_by)?;
     let task = journal.get(&id)?;
@@ -61,6 +62,7 @@ struct Worker<'a> {
     reporter: Reporter<'a>,
     job: Job<'a>,
     place: &'a mut Place,
+    policy: th_gate::Policy,
     agent: Option<Agent>,
 }
 
@@ -79,6 +81,9 @@ impl Worker<'_> {
             }])?;
         }
         th_agent::check_paths(self.job.persona, &self.job.sandbox(&self.place.area))?;
+        if self.job.task.turns == 0 {
+            self.place.take_baselines(&self.job, &self.policy)?;
+        }
         while self.job.task.state == State::InProgress {
             let (task, persona) = (&self.job.task, self.job.persona);
             if task.work.says_done && task.work.inbox.is_empty() {
@@ -92,6 +97,9 @@ impl Worker<'_> {
                 self.job.record([Change::Released { reason: Some(reason) }])?;
             } else {
                 self.job.stop.check_wind_down()?;
+                if self.policy.tdd && task.turns > 0 {
+                    self.place.look_for_red(&mut self.job, &self.policy)?;
+                }
                 self.take_turn(limits)?;
             }
         }
@@ -113,7 +121,7 @@ impl Worker<'_> {
 
     fn take_turn(&mut self, limits: &Limits) -> Result<()> {
         let (persona, area) = (self.job.persona, &self.place.area);
-        let rules = prompt::task_rules(persona, self.place.is_worktree());
+        let rules = prompt::task_rules(persona, self.place.is_worktree(), self.policy.tdd);
         let instructions = prompt::instructions(self.job.team, persona, area, &area.dir, &rules)?;
         self.job.record([Change::TurnStarted { turn: self.job.task.turns + 1 }])?;
         let Job { task, journal, lease, stop, .. } = &self.job;

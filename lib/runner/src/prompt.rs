@@ -21,8 +21,10 @@ Your reply is kept as the task's note: say what you did and what is left. Never 
 If a folder that you work in has an AGENTS.md or CLAUDE.md of its own, read it first.";
 const MOST_INSTRUCTION_FILES: usize = 20;
 const COMMITS: &str = "th commits your changes after each turn, so do not commit or switch branches.";
+const RED_FIRST: &str = "Tests come first. In one turn, write tests that build and fail by an assertion, and end with \
+`TH: continue`; th sees them fail. Only in a later turn make them pass.";
 const QUEUEING: &str = "`th-journal list` shows the team's tasks, and `th-journal new TEXT --check COMMAND` queues one. \
-`th-notify TEXT` tells the operator something that cannot wait for your reply.";
+`th-mem-search QUERY` searches earlier work. `th-notify TEXT` tells the operator something that cannot wait for your reply.";
 
 /// What is added to the vendor's system prompt: the persona, the charter, the project's own
 /// instructions, and `rules`. The CLIs are told to load nothing from the work folder themselves.
@@ -89,13 +91,20 @@ fn project_instructions(team: &Team, file: &Path, top: &Path) -> Result<Option<S
     Ok((!text.is_empty() && text != "@AGENTS.md").then(|| text.into()))
 }
 
-pub fn task_rules(persona: &Persona, in_worktree: bool) -> String {
+pub fn task_rules(persona: &Persona, in_worktree: bool, tdd: bool) -> String {
     let commits = in_worktree && persona.rights.access != Access::Read;
-    ["# Working under th", TASK_RULES, if commits { COMMITS } else { "" }, limits_of(persona), QUEUEING]
-        .into_iter()
-        .filter(|line| !line.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+    [
+        "# Working under th",
+        TASK_RULES,
+        if tdd { RED_FIRST } else { "" },
+        if commits { COMMITS } else { "" },
+        limits_of(persona),
+        QUEUEING,
+    ]
+    .into_iter()
+    .filter(|line| !line.is_empty())
+    .collect::<Vec<_>>()
+    .join("\n")
 }
 
 pub fn chat_rules(team: &Team, persona: &Persona, project: &Path) -> String {
@@ -138,10 +147,7 @@ pub fn task(task: &Task, history: Option<&[Event]>) -> String {
     });
     let heard = heard.filter(|text| !unheard.iter().any(|other| other.ends_with(*text)));
     parts.push(section("From the operator", heard.chain(unheard).cloned()));
-    let blockers = task.blockers.iter().take(10).map(|blocker| {
-        let output: String = blocker.output.lines().map(|line| format!("\n    {line}")).collect();
-        format!("- {}. Fix: {}.{output}", blocker.message, blocker.fix)
-    });
+    let blockers = task.blockers.iter().take(10).map(th_gate::Blocker::for_an_agent);
     parts.push(section("Not done yet", blockers));
     let round = task.work.used.turns;
     parts.push(match task.iters {

@@ -3,6 +3,7 @@
 //! th-run and `th-journal done` both finish a task through [`Place::settle`], so there is one gate
 //! and one landing.
 
+mod evidence;
 mod folder;
 mod land;
 mod settle;

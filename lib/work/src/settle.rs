@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use th_error::{Error, Result};
-use th_gate::{Gate, Receipt, Revision, Verdict};
+use th_gate::{Blocker, Gate, Policy, Receipt, Revision, Verdict};
 use th_git::{Repo, Snapshot};
-use th_journal::Change;
-use th_proc::Lock;
+use th_journal::{Change, Task};
+use th_proc::{Excerpt, Lock};
+use th_sandbox::Plan;
 use th_team::Land;
 
 use crate::{Job, Kind, Place, land};
@@ -39,7 +40,10 @@ impl Place {
             let verdict = self.judge(job, &mut report)?;
             let verified = verdict.verifies(!checks.is_empty());
             // This also proves that the lease still holds, just before anything lands.
-            job.record([Change::Gated { receipts: verdict.receipts, blockers: verdict.blockers }])?;
+            let question = for_the_operator(&job.task, &verdict.blockers).map(|text| Change::Asked { text });
+            let note = (!verdict.notes.is_empty()).then(|| Change::Note { text: verdict.notes.join("\n") });
+            let gated = Change::Gated { receipts: verdict.receipts, blockers: verdict.blockers };
+            job.record([gated].into_iter().chain(note).chain(question))?;
             if !job.task.blockers.is_empty() {
                 return Ok(());
             }
@@ -94,14 +98,8 @@ impl Place {
             policy
                 .also_protect(files.iter().filter_map(|file| file.strip_prefix(&worktree.area.project).ok()));
         }
-        let gate = Gate {
-            policy: &policy,
-            own_checks: &job.task.checks,
-            revision: revision.as_ref(),
-            sandbox: &job.sandbox(&self.area),
-            stop: job.stop,
-            log_stem: job.log("check")?,
-        };
+        let sandbox = job.sandbox(&self.area);
+        let gate = gate(job, &policy, revision.as_ref(), &sandbox)?;
         let mut verdict = match &mut self.kind {
             Kind::Worktree(worktree) => {
                 let (verdict, unseen) = worktree.while_checking(|| gate.judge(report))?;
@@ -118,6 +116,50 @@ impl Place {
         verdict.changed = verdict.changed.map(|changed| (changed || has_landed) && !is_as_at_claim);
         Ok(verdict)
     }
+}
+
+pub(crate) fn gate<'a>(
+    job: &'a Job,
+    policy: &'a Policy,
+    revision: Option<&'a Revision>,
+    sandbox: &'a Plan<'a>,
+) -> Result<Gate<'a>> {
+    let start = job.task.work.start.as_ref().map(|start| start.base.as_str());
+    Ok(Gate {
+        policy,
+        own_checks: &job.task.checks,
+        allow_removing: &job.task.allow_removing,
+        waived: &job.task.waived,
+        revision,
+        began: start.or(revision.and_then(|revision| revision.base.as_deref())),
+        sandbox,
+        stop: job.stop,
+        log_stem: job.log("check")?,
+    })
+}
+
+/// The question to ask, if another turn could change nothing: a signature is missing, or the agent was
+/// told of these blockers and stands by its work.
+fn for_the_operator(task: &Task, blockers: &[Blocker]) -> Option<String> {
+    let (id, first) = (&task.id, blockers.first()?);
+    if first.awaits_signature() {
+        return Some(format!(
+            "The checks pass here, but {}. To go on, {}, then run `th-journal retry {id}`.",
+            first.message, first.fix
+        ));
+    }
+    let is_disputed =
+        |new: &Blocker| new.is_a_matter_of_judgement() && task.blockers.iter().any(|old| old.is_same_as(new));
+    blockers.iter().all(is_disputed).then(|| {
+        let listed = blockers.iter().take(10).map(|blocker| {
+            format!("{}: {}\n{}", blocker.code, blocker.message, Excerpt::of(&blocker.output, 400)).trim_end().to_owned()
+        });
+        format!(
+            "The agent stands by its work, and the gate refuses it:\n{}\nAllow it with `th-journal waive {id} {} REASON`, or answer with what to do.",
+            listed.collect::<Vec<_>>().join("\n"),
+            first.code
+        )
+    })
 }
 
 fn mention_ignored(mut verdict: Verdict, unseen: &[PathBuf]) -> Verdict {

@@ -17,7 +17,7 @@ const TOOL: Tool = Tool {
 and is on disk before it is printed. An id may be shortened to any prefix that is unique, and a dash in place \
 of an id or a text reads standard input.
 
-Operators use new, answer, continue, amend, retry and cancel. Workers use claim, and then note, renew, done, \
+Operators use new, answer, continue, amend, waive, retry and cancel. Workers use claim, and then note, renew, done, \
 release, block and ask with the lease that it printed. A lease lasts 30 minutes from its last note or \
 renewal; a write with a stale one is refused with status 1.
 
@@ -31,6 +31,7 @@ An agent that th-run started can use new, list, show and status only.",
         operator::ANSWER,
         operator::CONTINUE,
         operator::AMEND,
+        operator::WAIVE,
         operator::RETRY,
         operator::CANCEL,
         operator::RESUME,

@@ -25,6 +25,9 @@ pub const AFTER: Flag =
 pub const PRIORITY: Flag = Flag::with("priority", Value::Text("N"), "Higher goes first (default: 0).");
 pub const ITERS: Flag =
     Flag::with("iters", Value::Text("N"), "Take exactly N turns, each improving on the last.");
+const ALLOW_REMOVING: Flag =
+    Flag::with("allow-removing", Value::Text("GLOB"), "Let tests with such ids be removed or skipped.")
+        .repeating();
 const FRESH: Flag = Flag::switch("fresh", "Start each turn with a new context and the notes.");
 const COMPACT_EVERY: Flag =
     Flag::with("compact-every", Value::Text("K"), "Compact the conversation every K turns.");
@@ -36,7 +39,20 @@ pub const NEW: Verb = Verb {
     name: "new",
     operands: "[TEXT...]",
     about: "Add a task, or with - one for each JSON line on standard input.",
-    flags: &[PRD, TITLE, PERSONA, CHECK, AFTER, PRIORITY, ITERS, FRESH, COMPACT_EVERY, PROJECT, KEY],
+    flags: &[
+        PRD,
+        TITLE,
+        PERSONA,
+        CHECK,
+        ALLOW_REMOVING,
+        AFTER,
+        PRIORITY,
+        ITERS,
+        FRESH,
+        COMPACT_EVERY,
+        PROJECT,
+        KEY,
+    ],
     examples: &[
         "th-journal new \"Fix the flaky checkout test\" --check 'cargo test'",
         "th-journal new --prd search.md --after 4f2k --iters 3",
@@ -76,6 +92,7 @@ pub fn described(args: &Args) -> Result<NewTask> {
         brief: brief.transpose()?,
         persona: args.string(&PERSONA)?,
         checks: listed(&CHECK)?,
+        allow_removing: listed(&ALLOW_REMOVING)?,
         after: listed(&AFTER)?,
         priority: args.parsed(&PRIORITY, "a whole number")?,
         project: args.path(&PROJECT).map(PathBuf::from),

@@ -43,6 +43,21 @@ pub const CANCEL: Verb = Verb {
     run: |args, out| change(args, out, By::Operator, Change::Cancelled { reason: text(args)? }),
 };
 
+pub const WAIVE: Verb = Verb {
+    name: "waive",
+    operands: "ID CODE REASON...",
+    about: "Let a task's present blockers with this code pass, and say why.",
+    flags: &[],
+    examples: &["th-journal waive 4f2k test-removed The old endpoint is gone"],
+    run: |args, out| match (args.operands().get(1), args.words_from(2).filter(|text| !text.trim().is_empty()))
+    {
+        (Some(code), Some(text)) => {
+            change(args, out, By::Operator, Change::Waived { code: code.clone(), text })
+        }
+        _ => Err(args.usage("give the blocker's code, and your reason")),
+    },
+};
+
 const NO_CHECKS: Flag = Flag::switch("no-checks", "Remove the task's own checks.");
 const NO_AFTER: Flag = Flag::switch("no-after", "Wait for no other task.");
 

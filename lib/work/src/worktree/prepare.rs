@@ -30,8 +30,7 @@ impl Worktree {
                 job.record([Change::Note { text }])?;
             }
         }
-        let reports = policy.checks.iter().flat_map(|check| &check.junit);
-        self.ready.provided.extend(reports.map(|path| (prefix.join(&path.0), None)));
+        self.ready.provided.extend(policy.report_files().map(|path| (prefix.join(path), None)));
         self.run_setup(job, &policy, true)
     }
 

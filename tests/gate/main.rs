@@ -1,11 +1,21 @@
-//! th-gate, run by hand with no team.
+//! th-gate. The tests in this file run it by hand, with no team.
+
+mod cheats;
+mod reports;
+mod suite;
+mod tasks;
+mod verbs;
 
 use serde_json::json;
 use th_testkit::{Ran, World, assert_has, has_namespaces, pick};
 
 fn gate(world: &World, args: &str) -> Ran {
+    verb(world, "check", args)
+}
+
+fn verb(world: &World, verb: &str, args: &str) -> Ran {
     let access = if has_namespaces() { "" } else { "--access full" };
-    world.sh(&format!("cd $W/shop; th-gate check {access} {args}"))
+    world.sh(&format!("cd $W/shop; th-gate {verb} {access} {args}"))
 }
 
 #[test]
@@ -90,7 +100,7 @@ fn nothing_to_check_is_no_pass_and_bad_input_is_trouble() {
         ("cheks: []", "th-gate.yaml:1: unknown key `cheks`"),
         ("checks:\n  - run:", "could never fail"),
         ("copy: [../../.ssh]", "not a path inside the project"),
-        ("tdd: true", "cannot enforce"),
+        ("tdd: true", "needs a check with a `junit` report"),
     ] {
         world.write("shop/th-gate.yaml", policy);
         gate(&world, "").fails(2, cause);

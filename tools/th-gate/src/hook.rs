@@ -1,0 +1,95 @@
+//! `th-gate hook`: holds an interactive Claude Code or Codex to the gate.
+
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use th_cli::{Answer, Args, Out, Verb};
+use th_error::Result;
+use th_gate::{Blocker, store};
+use th_team::dirs;
+
+use crate::subject::{ACCESS, ALLOW_REMOVING, CHECK, NETWORK, Subject};
+
+pub const HOOK: Verb = Verb {
+    name: "hook",
+    operands: "",
+    about: "As an agent CLI's SessionStart and Stop hook, send the agent back to work while the gate refuses.",
+    flags: &[CHECK, ALLOW_REMOVING, NETWORK, ACCESS],
+    examples: &["th-gate hook < event.json"],
+    run,
+};
+
+#[derive(Deserialize)]
+struct Event {
+    hook_event_name: String,
+    session_id: String,
+    cwd: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Session {
+    /// Where and from what it began, so that neither `cd` nor a commit takes the work past the gate.
+    dir: PathBuf,
+    base: Option<String>,
+    /// The tree that was last judged, or found at the start.
+    tree: Option<String>,
+    was_refused: bool,
+}
+
+/// Status 2 would make the CLI repeat the turn for ever, so trouble is told to the user instead.
+fn run(args: &Args, out: &Out) -> Result<Answer> {
+    let answer = match serde_json::from_reader(io::stdin().lock()) {
+        Ok(event) => handle(args, &event)
+            .unwrap_or_else(|error| tell_user(&format!("th-gate could not judge this work: {error}"))),
+        Err(error) => tell_user(&format!("th-gate hook cannot read its event: {error}")),
+    };
+    out.as_json().emit_as([answer], |_| {});
+    Ok(Answer::Yes)
+}
+
+fn handle(args: &Args, event: &Event) -> Result<Value> {
+    let known: Option<Session> = store::load("sessions", &event.session_id);
+    let dir = dirs::resolve(known.as_ref().map_or(&event.cwd, |session| &session.dir))?;
+    let subject = Subject::open(args, &dir, known.as_ref().and_then(|session| session.base.as_deref()))?;
+    let (base, tree) = subject
+        .revision
+        .as_ref()
+        .map_or((None, None), |now| (now.base.clone(), Some(now.snapshot.tree.clone())));
+    let mut session = Session { dir, base, tree, was_refused: false };
+    let mut answer = json!({});
+    match (event.hook_event_name.as_str(), known) {
+        ("SessionStart", None) => {}
+        // Nothing has changed since: the agent only talked, or stands by its work.
+        ("Stop", Some(known))
+            if known.tree == session.tree && (known.tree.is_some() || known.was_refused) =>
+        {
+            return Ok(if known.was_refused {
+                tell_user("th-gate still refuses this work; see `th-gate check`.")
+            } else {
+                answer
+            });
+        }
+        ("Stop", _) => {
+            let blockers = subject.with_gate(args, |gate| gate.judge(|_| {}))?.blockers;
+            // What the checks wrote is not the agent's answer to them.
+            session.tree = Subject::open(args, &session.dir, session.base.as_deref())?
+                .revision
+                .map(|now| now.snapshot.tree);
+            session.was_refused = !blockers.is_empty();
+            if session.was_refused {
+                let reasons: Vec<String> = blockers.iter().take(10).map(Blocker::for_an_agent).collect();
+                answer =
+                    json!({"decision": "block", "reason": format!("Not done yet:\n{}", reasons.join("\n"))});
+            }
+        }
+        _ => return Ok(answer),
+    }
+    store::save("sessions", &event.session_id, &session)?;
+    Ok(answer)
+}
+
+fn tell_user(message: &str) -> Value {
+    json!({"systemMessage": message})
+}
