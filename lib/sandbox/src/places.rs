@@ -44,8 +44,6 @@ pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>>
         |variable, default| [dirs::from_env(variable), Some(home.join(default))].into_iter().flatten();
     let mut groups: Vec<(PathBuf, &[&str])> = vec![
         (team.root.clone(), &[SECRETS_FILE, STATE_DIR]),
-        // The memory of everything on this machine is there. Made now, as a box hides only what exists.
-        (dirs::private(dirs::solo()?.join(STATE_DIR))?, &[""]),
         (home.clone(), SECRETS_IN_HOME),
         (home.clone(), if allow_registry_logins { &[] } else { REGISTRY_LOGINS }),
         (dirs::xdg("XDG_CONFIG_HOME", ".config")?, SECRETS_IN_CONFIG),
@@ -56,7 +54,9 @@ pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>>
     let codex: &[&str] = &["auth.json", ".credentials.json", "config.toml", ".env"];
     groups.extend(relocatable("CODEX_HOME", ".codex").map(|dir| (dir, codex)));
     let paths = groups.into_iter().flat_map(|(dir, names)| names.iter().map(move |name| dir.join(name)));
-    Ok(existing(paths.chain(dirs::from_env("CREDENTIALS_DIRECTORY"))))
+    // The memory of all the user's conversations is there. It is made now, as a box hides only what exists.
+    let solo = dirs::private(dirs::solo()?.join(STATE_DIR)).ok();
+    Ok(existing(paths.chain(solo).chain(dirs::from_env("CREDENTIALS_DIRECTORY"))))
 }
 
 /// What steers the team, for when its folder lies inside the project.

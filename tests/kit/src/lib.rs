@@ -44,7 +44,8 @@ impl World {
             .unwrap();
         let root = dir.path().display().to_string();
         let own = std::env::current_exe().unwrap();
-        let programs = own.ancestors().find(|dir| dir.join("th-init").is_file()).expect("the programs are built");
+        let programs =
+            own.ancestors().find(|dir| dir.join("th-init").is_file()).expect("the programs are built");
         let env = [
             ("W", root.clone()),
             ("HOME", format!("{root}/home")),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use tantivy::index::{SegmentComponent, SegmentMeta};
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, MergePolicy, NoMergePolicy};
 use tantivy::schema::Field;
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
@@ -16,9 +17,9 @@ use crate::archive::Head;
 use crate::words::Cutter;
 
 const MEMORY: usize = 56 << 20;
-/// Segments of this many messages are left as they are. Merging them would make a first scan slower
-/// than linear, for a gain of microseconds in a search.
-const LARGE_SEGMENT: usize = 30_000;
+/// Segments of this many bytes are left as they are. Merging them would make a first scan's time and
+/// memory grow with its size, for a gain of microseconds in a search.
+const LARGE_SEGMENT: u64 = 4 << 20;
 
 pub struct Writer {
     writer: IndexWriter,
@@ -83,16 +84,22 @@ impl Writer {
 
     /// Merges small segments, and rewrites those with removed messages, whose words they still hold.
     pub fn tidy(mut self) -> Result<()> {
-        let mut policy = LogMergePolicy::default();
-        policy.set_max_docs_before_merge(LARGE_SEGMENT);
+        let is_small = |segment: &SegmentMeta| {
+            let parts = [SegmentComponent::Terms, SegmentComponent::Postings, SegmentComponent::Positions];
+            let files =
+                parts.into_iter().flat_map(|part| self.dir.join(segment.relative_path(part)).metadata());
+            files.map(|file| file.len()).sum::<u64>() < LARGE_SEGMENT
+        };
         let tidy = || {
             for segment in self.writer.index().searchable_segment_metas()? {
                 if segment.has_deletes() {
                     self.writer.merge(&[segment.id()]).wait()?;
                 }
             }
-            for small in policy.compute_merge_candidates(&self.writer.index().searchable_segment_metas()?) {
-                self.writer.merge(&small.0).wait()?;
+            let mut small = self.writer.index().searchable_segment_metas()?;
+            small.retain(is_small);
+            for group in LogMergePolicy::default().compute_merge_candidates(&small) {
+                self.writer.merge(&group.0).wait()?;
             }
             self.writer.garbage_collect_files().wait()?;
             self.writer.wait_merging_threads()
