@@ -9,7 +9,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use memmap2::{Advice, Mmap};
+use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use th_embed::Model;
 use th_error::{Cannot, Error, Result};
@@ -118,11 +118,6 @@ impl Vectors {
 
     pub fn records(&self) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator {
         (0..self.count).map(|at| self.record(at))
-    }
-
-    /// Maps all its pages at once. It is only a hint, which older kernels refuse.
-    pub fn warm(&self) {
-        let _ = self.map.advise(Advice::PopulateRead);
     }
 
     /// The vectors of one message's pieces.

@@ -20,11 +20,7 @@ impl Meaning {
     /// `ids` is one more than the greatest conversation id that is of interest.
     pub fn of(query: &str, vectors: Vectors, ids: usize) -> Result<Meaning> {
         let model = &vectors.heading.model;
-        let embedded = thread::scope(|threads| {
-            threads.spawn(|| vectors.warm());
-            model.open()?.embed(&[&th_redact::redact(query)], Purpose::Query)
-        });
-        let vector = embedded?.remove(0);
+        let vector = model.open()?.embed(&[&th_redact::redact(query)], Purpose::Query)?.remove(0);
         if vector.len() != vectors.heading.dimensions {
             return Err(Error::new("model-changed", format!("{model} now gives vectors of another size")));
         }
