@@ -4,16 +4,17 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Serialize;
-use th_db::Tx;
+use th_db::{Tx, params};
 use th_error::{Error, Result};
 use th_memory::Store;
 use th_memory::archive::{self, Filed, Named, Owner};
-use th_transcript::Conversation;
+use th_transcript::{Conversation, Message, Vendor, markdown};
 
 use crate::writer::{self, SCRUB, Writer};
 
 const SESSIONS: &str = "forgotten session";
 const PROJECTS: &str = "forgotten project";
+const SHORTEST_PREFIX: usize = 8;
 
 pub enum Target {
     /// A message or a conversation.
@@ -51,7 +52,7 @@ fn forget_one(tx: &Tx, target: &Target) -> Result<Forgotten> {
     tx.set_fact(SCRUB.0, SCRUB.1, &true)?;
     let (what, kind, id) = match target {
         Target::Project(dir) => ("project", PROJECTS, dir.clone()),
-        Target::Id(id) => match archive::find(tx, id)? {
+        Target::Id(id) => match find_surely(tx, id.trim())? {
             Named::Session(session) => ("conversation", SESSIONS, session),
             Named::Messages(messages) => {
                 for message in &messages {
@@ -78,7 +79,27 @@ fn forget_one(tx: &Tx, target: &Target) -> Result<Forgotten> {
     Ok(Forgotten { what, id, messages })
 }
 
+/// A slip of the hand can be the start of just one id, and there is no undoing it.
+fn find_surely(tx: &Tx, id: &str) -> Result<Named> {
+    let named = archive::find(tx, id)?;
+    let is_whole = match &named {
+        Named::Session(session) => session == id,
+        Named::Messages(messages) => messages[0].uuid == id,
+    };
+    if is_whole || id.chars().count() >= SHORTEST_PREFIX {
+        return Ok(named);
+    }
+    Err(Error::new("short-id", format!("`{id}` is too little of an id to forget by"))
+        .hint(format!("give the whole id, or at least its first {SHORTEST_PREFIX} characters")))
+}
+
 fn ban_and_delete(tx: &Tx, conversation: u32, clauses: &str) -> Result<usize> {
+    let page = params![conversation, Vendor::Markdown as u8];
+    if !archive::conversations(tx, "id = ? AND vendor = ?", page)?.is_empty() {
+        for note in archive::messages(tx, &format!("conversation = ? AND {clauses}"), [conversation])? {
+            tx.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", [markdown::wording(&note.text)])?;
+        }
+    }
     let ban = format!(
         "INSERT OR IGNORE INTO forgotten SELECT identity FROM messages WHERE conversation = ? AND {clauses}"
     );
@@ -97,11 +118,26 @@ pub fn bans(tx: &Tx) -> Result<Bans> {
 impl Bans {
     pub fn cover(&self, conversation: &Conversation, owner: &Owner) -> bool {
         [&conversation.session].into_iter().chain(&conversation.parent).any(|id| self.sessions.contains(id))
-            || self.projects.iter().any(|dir| Path::new(&owner.project).starts_with(dir))
+            // Every path starts with the empty one.
+            || self.projects.iter().any(|dir| !dir.is_empty() && Path::new(&owner.project).starts_with(dir))
     }
 
-    pub fn has(&self, tx: &Tx, identity: i64) -> Result<bool> {
-        let query = "SELECT 1 FROM forgotten WHERE identity = ?";
-        Ok(self.has_messages && !tx.rows(query, [identity], |_| Ok(()))?.is_empty())
+    pub fn has(&self, tx: &Tx, vendor: Vendor, message: &Message) -> Result<bool> {
+        let query = "SELECT 1 FROM forgotten WHERE identity IN (?, ?)";
+        Ok(self.has_messages
+            && !tx.rows(query, [message.identity, ban_key(vendor, message)], |_| Ok(()))?.is_empty())
     }
+
+    /// Bans what a covered conversation has gained, since a fork would bring it under another session.
+    /// What the archive holds is spared: it is history that was copied from a conversation that stays.
+    pub fn extend(&mut self, tx: &Tx, vendor: Vendor, messages: &[Message]) -> Result<()> {
+        let ban = "INSERT OR IGNORE INTO forgotten
+            SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM messages WHERE identity = ?1)";
+        self.has_messages |= !messages.is_empty();
+        messages.iter().try_for_each(|message| tx.execute(ban, [ban_key(vendor, message)]).map(drop))
+    }
+}
+
+fn ban_key(vendor: Vendor, message: &Message) -> i64 {
+    if vendor == Vendor::Markdown { markdown::wording(message.text()) } else { message.identity }
 }

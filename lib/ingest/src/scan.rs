@@ -63,9 +63,8 @@ impl Scan<'_> {
         let report = Scanned { files: survey.seen, was_first: writer.head.last == 0, ..Scanned::default() };
         let mut filing = Filing { report, forgotten: store.archive.read(forget::bans)?, is_full: false };
         filing.report.add_damage(survey.damage.clone());
-        // A page that could not be listed is not known to be gone.
-        if !takes_all && survey.damage.is_empty() {
-            remove_deleted_pages(&mut writer, &survey)?;
+        if let Some(team) = self.team.filter(|_| !takes_all) {
+            remove_deleted_pages(&mut writer, &survey, &team.root)?;
         }
         if !survey.changed.is_empty() {
             // After the survey, so that every transcript in it has had its session recorded.
@@ -112,12 +111,14 @@ impl Scan<'_> {
 }
 
 /// Unlike a vendor's transcript, a page is deleted by someone who means it.
-fn remove_deleted_pages(writer: &mut Writer, survey: &Survey) -> Result<()> {
+fn remove_deleted_pages(writer: &mut Writer, survey: &Survey, root: &Path) -> Result<()> {
     let mut pages =
         writer.store.archive.read(|tx| archive::conversations(tx, "vendor = ?", [Vendor::Markdown as u8]))?;
     pages.retain(|page| {
         let name = &page.conversation.session;
-        Path::new(name).is_relative() && !survey.pages.contains(name)
+        // A page that could not be listed is not known to be gone.
+        let is_unlisted = survey.unlisted.iter().any(|path| root.join(name).starts_with(path));
+        Path::new(name).is_relative() && !survey.pages.contains(name) && !is_unlisted
     });
     pages.iter().try_for_each(|page| writer.write(|_, tx| remove_page(tx, page)))
 }
@@ -138,12 +139,14 @@ impl Filing {
             }
         }
         for (conversation, owner, mut messages) in passages {
+            if self.forgotten.cover(&conversation, &owner) {
+                self.forgotten.extend(tx, conversation.vendor, &messages)?;
+                continue;
+            }
             let count = messages.len();
             messages.retain(|message| !self.is_full || message.role != Role::Tool);
             self.report.dropped += (count - messages.len()) as u64;
-            if !self.forgotten.cover(&conversation, &owner) {
-                self.file_passage(writer, tx, &source, (&conversation, &owner), &messages)?;
-            }
+            self.file_passage(writer, tx, &source, (&conversation, &owner), &messages)?;
         }
         if cursor.is_some() || end.is_some() {
             let upsert = "INSERT INTO sources VALUES (?1, ?2, ?3, coalesce(?4, ''))
@@ -179,7 +182,7 @@ impl Filing {
         let id: u32 = tx.rows(upsert, row, |row| row.get(0))?[0];
         let mut bytes = 0;
         for message in messages {
-            if !self.forgotten.has(tx, message.identity)? && insert(tx, writer.head.last + 1, id, message)? {
+            if !self.forgotten.has(tx, *vendor, message)? && insert(tx, writer.head.last + 1, id, message)? {
                 writer.head.last += 1;
                 writer.index(writer.head.last, id, message.time, message.role, message.text())?;
                 bytes += message.text().len() as i64;

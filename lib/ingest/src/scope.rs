@@ -6,7 +6,7 @@ use std::path::Path;
 use th_error::Result;
 use th_journal::Journal;
 use th_memory::archive::{Owner, project_path};
-use th_team::Team;
+use th_team::{PERSONAS_FILE, Team};
 use th_transcript::Conversation;
 
 pub struct Scope<'a> {
@@ -32,13 +32,20 @@ impl<'a> Scope<'a> {
         if let Some(owner) = ids.into_iter().find_map(|id| self.sessions.get(id)) {
             return Some(owner.clone());
         }
-        let in_team = self.team.and_then(|team| Path::new(&conversation.cwd).strip_prefix(&team.root).ok());
+        let in_team = self.team.and_then(|team| place_in(team, Path::new(&conversation.cwd)));
         (self.takes_all || in_team.is_some()).then(|| Owner {
             project: conversation.cwd.clone(),
             persona: in_team.and_then(|path| persona_of(path, "personas")),
             task: None,
         })
     }
+}
+
+/// Where `cwd` is in the team's folder, unless another team is nearer to it.
+fn place_in<'a>(team: &Team, cwd: &'a Path) -> Option<&'a Path> {
+    let place = cwd.strip_prefix(&team.root).ok()?;
+    let mut between = cwd.ancestors().take_while(|dir| *dir != team.root);
+    (!between.any(|dir| dir.join(PERSONAS_FILE).is_file())).then_some(place)
 }
 
 /// The `name` in `folder/name/…`.

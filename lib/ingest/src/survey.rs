@@ -39,6 +39,8 @@ pub struct Survey {
     pub seen: u64,
     /// The names of the team's Markdown pages.
     pub pages: HashSet<String>,
+    /// The files and folders that could not be looked at.
+    pub unlisted: Vec<PathBuf>,
     pub damage: Vec<String>,
     stamps: HashMap<String, i64>,
 }
@@ -111,7 +113,10 @@ impl Survey {
                 });
             match wanted {
                 Ok(file) => files.extend(file),
-                Err(error) => self.damage.push(error.to_string()),
+                Err(error) => {
+                    self.unlisted.push(error.path().unwrap_or(place).into());
+                    self.damage.push(error.to_string());
+                }
             }
         }
         files

@@ -113,7 +113,7 @@ pub fn find(tx: &Tx, id: &str) -> Result<Named> {
     let starts_so = |column| format!("{column} >= ?1 AND {column} < ?1 || char(1114111)");
     let query = format!("SELECT DISTINCT session FROM conversations WHERE {} LIMIT 2", starts_so("session"));
     let mut sessions: Vec<String> = tx.rows(&query, [id], |row| row.get(0))?;
-    if sessions.first().is_some_and(|session| session == id) {
+    if !id.is_empty() && sessions.first().is_some_and(|session| session == id) {
         return Ok(Named::Session(id.into()));
     }
     let mut names: Vec<String> = found.iter().map(|message| public_id(message.identity)).collect();

@@ -24,8 +24,9 @@ pub fn read(path: &Path, page: &Conversation) -> Result<Batch> {
     if file.size() > batch.read {
         batch.damage.push(format!("{}: only the first 16 MiB are read", path.display()));
     }
+    // Line ends must not move the places where a long section is divided.
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
     // Before the page is divided, since a key block may hold a blank line.
-    let text = String::from_utf8_lossy(&bytes);
     let text = th_redact::redact(text.trim_start_matches('\u{feff}'));
     for (note, number) in notes(&text).into_iter().zip(1..) {
         let (identity, uuid) =
@@ -35,6 +36,11 @@ pub fn read(path: &Path, page: &Conversation) -> Result<Batch> {
         }
     }
     Ok(batch)
+}
+
+/// What a note is known by on any page, and however it is spaced.
+pub fn wording(note: &str) -> i64 {
+    fingerprint(["wording"].into_iter().chain(note.split_whitespace()))
 }
 
 fn notes(text: &str) -> Vec<&str> {

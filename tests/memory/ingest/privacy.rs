@@ -72,7 +72,7 @@ fn what_is_forgotten_leaves_the_disk_and_never_comes_back() {
 
     for (line, forgot) in [
         ("th-mem-search --words qqmessage | th-mem-ingest forget -", json!(["message", 1])),
-        ("th-mem-ingest forget doo", json!(["conversation", 2])),
+        ("th-mem-ingest forget doomed", json!(["conversation", 2])),
         ("th-mem-ingest forget --project /src/client/", json!(["project", 1])),
     ] {
         assert_eq!(pick(&world.sh(line).ok().one("forgotten"), "what messages"), forgot);
@@ -101,6 +101,7 @@ fn forget_takes_only_what_it_is_sure_of() {
     world.sh("th-mem-ingest forget session-").fails(2, "could be session-1, session-2");
     world.sh("th-mem-ingest forget nothing").fails(1, "no message or conversation `nothing`");
     world.sh("th-mem-ingest forget ''").fails(1, "no message or conversation");
+    world.sh("th-mem-ingest forget --project ''").fails(2, "--project is empty");
     world.sh("th-mem-ingest forget").fails(2, "name a message");
     world.sh("th-mem-ingest forget --project /src/other").fails(1, "nothing from /src/other");
     world.sh("th-mem-ingest forget /src/other").fails(1, "nothing from /src/other");
@@ -113,4 +114,28 @@ fn forget_takes_only_what_it_is_sure_of() {
         (ran.one("forgotten")["messages"].clone(), shown(&world, "session-1")),
         (json!(1), vec!["user: otter".into()])
     );
+}
+
+#[test]
+fn forget_needs_eight_characters_of_an_id() {
+    let world = World::bare();
+    world.converse("zebra-crossing", &[user("walrus")]);
+    world.ingest();
+    let hit = world.sh("th-mem-search walrus").ok().one("hit");
+    for start in ["z", "zebra-c", &hit["id"].as_str().unwrap()[..7]] {
+        world.sh(&format!("th-mem-ingest forget {start}")).fails(2, "too little of an id");
+    }
+    assert_eq!(world.sh("th-mem-ingest forget zebra-cr").ok().one("forgotten")["messages"], 1);
+}
+
+#[test]
+fn what_a_forgotten_session_gains_stays_out_of_its_forks() {
+    let world = World::bare();
+    let (first, later) = (user("walrus first"), user("walrus later"));
+    world.converse("doomed", std::slice::from_ref(&first));
+    world.sh("th-mem-ingest && th-mem-ingest forget doomed").ok();
+    world.converse("doomed", std::slice::from_ref(&later));
+    world.converse("fork", &[first, later, user("walrus of the fork")]);
+    world.ingest();
+    assert_eq!(world.found("walrus"), ["walrus of the fork"]);
 }

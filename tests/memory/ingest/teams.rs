@@ -114,3 +114,37 @@ fn an_agent_searches_through_its_runner_and_cannot_read_the_stores() {
     }
     assert!(!can_confine() || reply.as_str().unwrap().trim_end().ends_with("\n0"), "{reply}");
 }
+
+#[test]
+fn a_forgotten_section_stays_out_when_its_page_is_renamed_or_respaced() {
+    let world = World::with_agent("");
+    world.write("tigers/knowledge/a.md", "# Queue\nWe use Kafka.\n\n# Mail\nWe use Postmark.\n");
+    world.sh("th-mem-ingest; th-mem-search postmark | th-mem-ingest forget -; rm knowledge/a.md").ok();
+    world.write(
+        "tigers/knowledge/b.md",
+        "# Queue\r\nWe use Kafka.\r\n\r\n# Mail\r\nWe use\r\n  Postmark.\r\n",
+    );
+    world.ingest();
+    assert_eq!(world.found("kafka postmark"), ["# Queue\nWe use Kafka."]);
+}
+
+#[test]
+fn a_dangling_link_spares_only_the_pages_under_it() {
+    let world = World::with_agent("");
+    world.write("tigers/knowledge/q.md", "We use Kafka.");
+    world.write("mounted/mail.md", "We use Postmark.");
+    world.sh("ln -s $W/mounted knowledge/shared; th-mem-ingest").ok();
+    world.sh("ln -s nowhere 'knowledge/.#q.md'; rm -r knowledge/q.md $W/mounted; th-mem-ingest").ok();
+    assert_eq!(world.found("kafka postmark"), ["We use Postmark."]);
+}
+
+#[test]
+fn a_team_inside_another_keeps_its_conversations() {
+    let world = World::with_agent("");
+    world.sh("mkdir cubs; cp -r configs cubs").ok();
+    for (session, cwd) in [("outer", "tigers/notes"), ("inner", "tigers/cubs"), ("deep", "tigers/cubs/a")] {
+        world.converse(session, &[with(user(&format!("walrus {session}")), json!({"cwd": world.path(cwd)}))]);
+    }
+    world.ingest();
+    assert_eq!(world.found("walrus"), ["walrus outer"]);
+}

@@ -137,6 +137,9 @@ fn embed(args: &Args, out: &Out) -> Result<Answer> {
 }
 
 fn forget(args: &Args, out: &Out) -> Result<Answer> {
+    if args.path(&PROJECT).is_some_and(|dir| dir.as_os_str().is_empty()) {
+        return Err(args.usage("--project is empty; name a folder"));
+    }
     let project = |dir: &Path| Target::Project(archive::project_path(dir));
     let mut targets = Vec::from_iter(args.path(&PROJECT).map(project));
     if targets.is_empty() && args.operands().is_empty() {
