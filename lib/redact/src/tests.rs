@@ -24,7 +24,7 @@ fn tokens_are_known_by_their_shape() {
 
 #[test]
 fn secrets_are_known_by_their_place() {
-    let long = made_up("");
+    let (long, hex, password) = (made_up(""), "0a1b2c3d".repeat(4), "S3cr3tPassw0rd");
     for (frame, secret) in [
         ("curl -H 'Authorization: Bearer §' x", "abc.def-123"),
         ("Authorization: Basic §", "dXNlcjpwYXNz"),
@@ -41,6 +41,28 @@ fn secrets_are_known_by_their_place() {
         ("mysql --password § -h db", "hunter2"),
         ("https://x.test/?access_token=§&b=1", "abcd1234"),
         ("https://hooks.slack.com/services/T01/B02/§", &long),
+        ("  POSTGRES_PASSWORD: §\n", "supersecretpassword"),
+        ("spring.datasource.password=§", "supersecret"),
+        ("DB_PASSWORD=§", "ab&c9Xk2LmQp"),
+        ("DB_PASSWORD=§; run", "Xk29fj;LmQp77"),
+        ("DB_PASSWORD='§'", "$uperS3cret99"),
+        ("DB_PASSWORD=\"§\"", "%k29fjLmQp"),
+        ("password: §", "Xk2(9fjLmQp"),
+        ("DB_PASSWORD_PROD=§", password),
+        ("API_KEY_2=§", &hex),
+        ("OPENAI_KEY=§", &hex),
+        ("Uid=sa;Pwd=§;Database=shop", password),
+        ("**Password:** §", password),
+        ("postgres://app:§@db/x", "pa/ss9Word"),
+        ("const apiKey: string = \"§\"", &hex),
+        ("define('DB_PASSWORD', '§')", password),
+        ("<password>§</password>", password),
+        ("- name: DB_PASSWORD\n  value: §\n", "swordfish"),
+        ("{\"name\": \"DB_PASSWORD\", \"value\": \"§\"}", password),
+        ("curl -s \\\n -u admin:§ x.test", password),
+        ("mysql -uroot -p§ shop", password),
+        ("aws configure set aws_secret_access_key §", "wJalr/K7MDENG+bPxRfiCY"),
+        ("{\"auth\": \"§\"}", "dXNlcjpwYXNzd29yZA=="),
     ] {
         assert_redacts(&frame.replace('§', secret), &frame.replace('§', MARK));
     }
@@ -78,6 +100,15 @@ fn ordinary_code_and_prose_are_left_alone() {
         "-----BEGIN PUBLIC KEY-----\nMIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8A\n-----END PUBLIC KEY-----",
         "def getpass(prompt='Password: ', stream=None): url = 'password=' + typed",
         "密码：没有 token=",
+        "password = get_password()\npassword: String\nDB_PASSWORD: string\nDB_PASSWORD: SecretStr",
+        "DB_PASSWORD: process.env.DB_PASSWORD\nDB_PASSWORD: password,\nself.password=hashed",
+        "DB_PASSWORD='$DB_PASSWORD' TOKEN=\"${s3cretToken}\" PASSWORD=\"%DB_PASSWORD%\" password=\"%s\"",
+        "DB_PASSWORD_FILE=/run/secrets/db1 PWD=/home/u2/src pwd = os.getcwd() auth: BasicAuthHandler",
+        "CACHE_KEY=3f786850e387550fdab836ed7e6dc881 SORT_KEY=created_at_2024",
+        "password: b64decode(\nlet token: Token = next(); f('DB_PASSWORD', 'DB_USER') ['password', 'email']",
+        "- name: DB_HOST\n  value: db2.internal\n<password>${env.PW}</password>",
+        "docker run -u 1000:1000 --name mysql -p3306:3306; mysql -p shop; curl -u me:$PW; mkdir -pv a",
+        "http://localhost:5173/@vite/client http://host:${PORT}/a1@b",
     ] {
         assert!(matches!(redact(text), Cow::Borrowed(_)), "{text} became {}", redact(text));
     }
@@ -87,7 +118,20 @@ fn ordinary_code_and_prose_are_left_alone() {
 #[test]
 fn a_text_of_nothing_but_marks_is_read_once() {
     let edge = |which| format!("{}-----{which} PRIVATE KEY-----", made_up(""));
-    for mark in ["token:", "authorization:", "a://", &edge("BEGIN"), &edge("END")] {
+    for mark in [
+        "token:",
+        "token]:",
+        "a_key=",
+        "value:",
+        "a://b:c/",
+        " -p",
+        "</token",
+        "TOKEN=a;",
+        "authorization:",
+        "a://",
+        &edge("BEGIN"),
+        &edge("END"),
+    ] {
         let text = mark.repeat(100_000);
         assert!(redact(&text).len() <= 2 * text.len());
     }
@@ -97,7 +141,7 @@ fn a_text_of_nothing_but_marks_is_read_once() {
 fn no_cut_of_a_text_panics() {
     let key = "-----BEGIN PRIVATE KEY-----";
     let text = format!(
-        "é{key}é{} password=\"é\\é a://é:é@é --token é Authorization: é%{}",
+        "é{key}é{} password=\"é\\é a://é:é@é --token é curl -u é:é <token>é</token> ('TOKEN', 'é') Authorization: é%{}",
         made_up(""),
         made_up("sk-")
     );
