@@ -25,7 +25,8 @@ fn bash(tool: &Tool) -> String {
             };
             values += &format!("            {}) offer=({offer}) ;;\n", flag.spellings().join("|"));
         }
-        format!("        case $3 in\n{values}            *) offer=(-W '{words}') ;;\n        esac")
+        let files = if takes_paths(verb) { "-f " } else { "" };
+        format!("        case $3 in\n{values}            *) offer=({files}-W '{words}') ;;\n        esac")
     });
     let name = tool.name;
     format!(
@@ -48,7 +49,8 @@ fn zsh(tool: &Tool) -> String {
             let help = flag.help.replace('\'', r"'\''").replace(']', r"\]");
             specs += &format!(" '*--{}[{help}]{value}'", flag.long);
         }
-        format!("        _arguments{specs} '*:verb:({verbs})'")
+        let operands = if takes_paths(verb) { "PATH:_files".into() } else { format!("verb:({verbs})") };
+        format!("        _arguments{specs} '*:{operands}'")
     });
     format!("#compdef {}\ncase \" ${{words[2,CURRENT-1]}} \" in\n{cases}esac\n", tool.name)
 }
@@ -71,6 +73,9 @@ fn fish(tool: &Tool) -> String {
     let named =
         tool.named_verbs().map(|verb| (Some(verb), format!("'__fish_seen_subcommand_from {}'", verb.name)));
     for (verb, condition) in named.chain([(tool.verb(""), no_verb.clone())]) {
+        if takes_paths(verb) {
+            script += &format!("complete -c {} -n {condition} -F\n", tool.name);
+        }
         for flag in flags_of(verb) {
             let value = match flag.value {
                 None => String::new(),
@@ -83,6 +88,10 @@ fn fish(tool: &Tool) -> String {
         }
     }
     script
+}
+
+fn takes_paths(verb: Option<&Verb>) -> bool {
+    verb.is_some_and(|verb| verb.operands.contains("PATH"))
 }
 
 fn verb_names(tool: &Tool) -> String {

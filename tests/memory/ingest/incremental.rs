@@ -127,3 +127,16 @@ fn progress_shows_on_a_terminal_only() {
     world.converse("s", &[user("two")]);
     assert_eq!(world.sh("TERM=xterm th-mem-ingest").ok().stderr, "");
 }
+
+#[test]
+fn bash_completes_the_paths_to_scan() {
+    let world = World::bare();
+    world.write("backup/a.jsonl", "");
+    world.write(
+        "complete.bash",
+        "eval \"$(th-mem-ingest --completions bash)\"; COMP_WORDS=(th-mem-ingest $1 back); COMP_CWORD=2
+         _th-mem-ingest th-mem-ingest back $1; echo \"$1: ${COMPREPLY[*]}\"",
+    );
+    let ran = world.sh("cd $W; bash complete.bash scan; bash complete.bash forget").ok();
+    assert_eq!(ran.stdout, "scan: backup\nforget: \n");
+}
