@@ -67,3 +67,14 @@ fn what_would_fail_at_night_is_refused_now_and_nothing_is_overwritten() {
     assert_has!(refusal("th-init units --out $W/other"), "`no-such-agent`, which is not on the PATH");
     assert!(!world.path("other").exists());
 }
+
+#[test]
+fn a_name_too_long_for_a_unit_is_refused() {
+    let world = World::with_agent("");
+    world.settings("memory: false");
+    let team = "$W/команда-разработки-платформы-платежей-и-заказов";
+    let ran = world.sh(&format!("cp -r $W/tigers {team}; th-init units --team {team} --out $W/o")).exits(2);
+    assert_has!(ran.stderr, "is too long for a systemd unit");
+    assert_has!(ran.stderr, "a shorter name");
+    assert!(!world.path("o").exists());
+}

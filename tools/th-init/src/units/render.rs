@@ -9,6 +9,9 @@ use serde::Deserialize;
 use th_error::{Error, Result};
 use toml::Value;
 
+/// The limit of systemd, and of most file systems.
+const LONGEST_NAME: usize = 255;
+
 type Section = BTreeMap<String, Value>;
 
 #[derive(Deserialize)]
@@ -62,6 +65,12 @@ impl Description {
 
     pub fn files(&self, name: &str, unit: &Unit, site: &Site) -> Result<Vec<File>> {
         let stem = format!("th-{}-{name}", in_a_unit_name(site.team));
+        if stem.len() + ".service".len() > LONGEST_NAME {
+            let message = format!("the team's name `{}` is too long for a systemd unit", site.team);
+            return Err(Error::new("long-name", message).hint(
+                "give the team's folder a shorter name; a letter outside ASCII takes the room of 8 or more",
+            ));
+        }
         let head = format!("[Unit]\nDescription=th {} for {}\n", unit.about, in_prose(site.team));
         let mut settings = self.service.clone();
         settings.extend(if unit.calendar.is_some() { &self.job } else { &self.daemon }.clone());
