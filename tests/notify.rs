@@ -58,7 +58,7 @@ fn a_webhook_that_is_down_gets_its_notices_later_and_in_order() {
     world.set_env("TH_NOTIFY_WEBHOOK", &format!("http://{address}/topic"));
     let ran = world.sh("th-notify one; th-notify two --key k; th-notify again --key k").ok();
     assert_eq!(ran.column("notice", "state"), json!(["queued", "queued", "queued"]));
-    assert_has!(ran.stderr, "queued (Connection refused");
+    assert_has!(ran.stderr, "queued (the webhook: Connection refused");
     world.sh("th-notify --flush").exits(1);
 
     let server = TcpListener::bind(address).unwrap();
