@@ -14,14 +14,14 @@ pub struct Snapshot {
     git: Git,
     untracked: HashSet<PathBuf>,
     /// Holds an index and the objects that the repository lacks.
-    _overlay: Option<TempDir>,
+    overlay: Option<TempDir>,
 }
 
 impl Snapshot {
     /// Of a working tree whose changes have all been committed.
     pub fn of_head(git: &Git) -> Result<Snapshot> {
         let tree = git.run(&["rev-parse", "HEAD^{tree}"])?;
-        Ok(Snapshot { tree, git: git.clone(), untracked: HashSet::new(), _overlay: None })
+        Ok(Snapshot { tree, git: git.clone(), untracked: HashSet::new(), overlay: None })
     }
 
     /// Of the files as they are: the tree that committing all of them would give.
@@ -43,6 +43,8 @@ impl Snapshot {
         prepare().cannot("copy", real_index.display())?;
 
         let git = repo.git().env("GIT_INDEX_FILE", index).env("GIT_OBJECT_DIRECTORY", overlay.path());
+        // Nothing written there outlives this process.
+        let git = git.setting("core.fsync=none".into()).setting("index.skipHash=true".into());
         let mut entries = git.status()?;
         entries.retain(|entry| entry.kind != Kind::NestedRepository);
         git.stage(entries.iter().map(|entry| entry.path.as_path()))?;
@@ -52,7 +54,7 @@ impl Snapshot {
             tree: git.run(&["write-tree"])?,
             git,
             untracked: untracked.collect(),
-            _overlay: Some(overlay),
+            overlay: Some(overlay),
         })
     }
 
@@ -98,17 +100,10 @@ impl Snapshot {
 
     /// The tracked files that have been edited since the snapshot was taken.
     pub fn edited_since(&self) -> Result<Vec<PathBuf>> {
-        let diff = [
-            "diff",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--no-ext-diff",
-            "--ignore-submodules",
-            &self.tree,
-            "--",
-        ];
-        let mut paths = self.git.paths(&diff)?;
+        let diff = ["diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules"];
+        // An index of our own holds just this tree, and is quicker to compare with.
+        let against = self.overlay.is_none().then_some(self.tree.as_str());
+        let mut paths = self.git.paths(&[&diff[..], against.as_slice(), &["--"]].concat())?;
         paths.retain(|path| !self.untracked.contains(path));
         Ok(paths)
     }
