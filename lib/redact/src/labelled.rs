@@ -334,8 +334,9 @@ fn is_random(name: &[u8], value: &[u8]) -> bool {
         return is_encoded && is_base64 && capitals * 4 > value.len() && capitals < value.len();
     }
     let mut parts = value.split(|byte| !byte.is_ascii_alphanumeric());
-    let digits = |part: &[u8]| part.iter().filter(|byte| byte.is_ascii_digit()).count();
-    is_encoded && parts.any(|part| part.len() >= 20 && (3..part.len()).contains(&digits(part)))
+    // A type's name may hold a number or two: `X509KeyUsageFlags`.
+    let numbers = |part: &[u8]| part.split(u8::is_ascii_alphabetic).filter(|run| !run.is_empty()).count();
+    is_encoded && parts.any(|part| part.len() >= 20 && numbers(part) >= 3)
 }
 
 /// A `literal` cannot be code. Anything else may be a variable, a type or a call, and must prove itself.

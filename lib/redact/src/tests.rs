@@ -100,6 +100,7 @@ fn ordinary_code_and_prose_are_left_alone() {
         "-----BEGIN PUBLIC KEY-----\nMIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8A\n-----END PUBLIC KEY-----",
         "def getpass(prompt='Password: ', stream=None): url = 'password=' + typed",
         "密码：没有 token=",
+        "const STORAGE_KEY: X509HardwareKeyUsageFlags = 4;",
         "password = get_password()\npassword: String\nDB_PASSWORD: string\nDB_PASSWORD: SecretStr",
         "DB_PASSWORD: process.env.DB_PASSWORD\nDB_PASSWORD: password,\nself.password=hashed",
         "DB_PASSWORD='$DB_PASSWORD' TOKEN=\"${s3cretToken}\" PASSWORD=\"%DB_PASSWORD%\" password=\"%s\"",
