@@ -5,6 +5,7 @@
 
 mod gate;
 mod journal;
+mod memory;
 mod report;
 mod runner;
 mod slack;
@@ -27,9 +28,14 @@ fn main() -> ExitCode {
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let mut report = Report::begin();
-    for (name, benchmark) in all {
-        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
-            benchmark(&mut report);
+    match wanted.split_first() {
+        Some((first, rest)) if first == "memory" => memory::measure(rest, &mut report),
+        _ => {
+            for (_, benchmark) in
+                all.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+            {
+                benchmark(&mut report);
+            }
         }
     }
     ExitCode::from(u8::from(report.missed))

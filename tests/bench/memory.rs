@@ -1,23 +1,18 @@
 //! Benchmarks of the two memory tools, beside grep in the same run. Start them with
 //! `tests/bench/run-memory`; docs/performance-memory.md has the method and the latest figures.
 
-#![allow(clippy::print_stdout)]
-
-#[expect(dead_code, reason = "the other benchmarks use the rest")]
-mod report;
-
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use report::{Report, Target, median, run};
 use th_testkit::embeddings::Endpoint;
 use th_testkit::{World, repository};
 
+use crate::report::{Report, Target, median, run};
+
 type Benchmark = fn(&World, &mut Report);
 
-fn main() -> ExitCode {
+pub fn measure(wanted: &[String], report: &mut Report) {
     let all: [(&str, Benchmark); 4] = [
         ("recall", |world, report| recall(world, report, "", [66.0, 88.0, 93.0, 77.0], [71.3, 91.5, 95.4])),
         ("recall-vectors", |world, report| {
@@ -34,14 +29,11 @@ fn main() -> ExitCode {
     {
         world.set_env(&name, &value);
     }
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let mut report = Report::begin();
     for (_, benchmark) in
         all.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {
-        benchmark(&world, &mut report);
+        benchmark(&world, report);
     }
-    ExitCode::from(u8::from(report.missed))
 }
 
 fn recall(world: &World, report: &mut Report, flags: &str, locomo: [f64; 4], devmem: [f64; 3]) {

@@ -10,7 +10,6 @@ pub struct Report {
 pub enum Target<'a> {
     None,
     Under(f64),
-    #[allow(dead_code, reason = "only memory's benchmarks have such targets")]
     AtLeast(f64),
     /// At least so many times as good as a peer's figure.
     Times(f64, &'a str, f64),
