@@ -39,19 +39,12 @@ struct Cli {
     lines: Lines,
     /// It was started to resume a conversation, and has not yet confirmed that it has.
     resuming: bool,
-    used_a_tool: bool,
 }
 
 impl Session {
     pub fn start(launch: &Launch) -> Result<Session> {
         let cli = |protocol, link| {
-            Dialogue::Cli(Cli {
-                protocol,
-                link,
-                lines: Lines::default(),
-                resuming: launch.resume.is_some(),
-                used_a_tool: false,
-            })
+            Dialogue::Cli(Cli { protocol, link, lines: Lines::default(), resuming: launch.resume.is_some() })
         };
         let (spec, dialogue) = match launch.persona.vendor {
             Vendor::Claude => (claude::launch(launch)?, cli(Box::new(claude::Claude::new(launch)), None)),
@@ -72,10 +65,7 @@ impl Session {
         match (&mut self.dialogue, ask) {
             (Dialogue::Cli(cli), _) => {
                 let reply = cli.turn(&self.child, ask, watch, host)?;
-                // Looking means reading every process on the machine, and only a tool can have left one.
-                if std::mem::take(&mut cli.used_a_tool) {
-                    self.child.end_strays();
-                }
+                self.child.end_strays();
                 Ok(Excerpt::of(&reply, LONGEST_REPLY))
             }
             (Dialogue::Command { instructions }, Ask::Prompt(prompt)) => {
@@ -120,9 +110,7 @@ impl Cli {
                         match happening {
                             Happening::Session(_) => self.resuming = false,
                             Happening::Text(_) => (last_spoke, needs_model) = (true, false),
-                            Happening::Tool { .. } => {
-                                (last_spoke, needs_model, self.used_a_tool) = (false, true, true)
-                            }
+                            Happening::Tool { .. } => (last_spoke, needs_model) = (false, true),
                             Happening::Spent(_) => needs_model |= !std::mem::take(&mut last_spoke),
                             Happening::Compacted | Happening::Context { .. } => {}
                         }
