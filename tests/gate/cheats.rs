@@ -116,3 +116,29 @@ fn only_an_allowed_signature_of_this_tree_counts() {
     world.sh(&format!("sed s/{signed_tree}/{tree}/g signed | th-gate accept")).ok();
     assert_eq!(codes(&world, ""), json!(["unsigned"]));
 }
+
+#[test]
+fn the_base_is_where_the_branch_left_and_its_run_touches_nothing_of_the_work() {
+    let world = World::bare();
+    let run = r#"mkdir -p out; cp answer out; for t in t-*; do echo "<testcase name='$PWD/$t'/>"; done > out/cases
+        echo "<testsuite>$(cat out/cases broken 2> /dev/null)</testsuite>" > out/r.xml"#;
+    let broken = "<testcase classname='' name='mod'><error/></testcase>";
+    let policy = "checks: [{run: sh run, junit: out/r.xml}]";
+    world.commit(&[
+        ("run", run),
+        ("th-gate.yaml", policy),
+        (".gitignore", "out"),
+        ("t-1", ""),
+        ("t-2", ""),
+        ("broken", broken),
+    ]);
+    world.git("branch work");
+    world.commit(&[("t-3", "")]);
+    world.git("checkout -q work");
+    world.write("shop/answer", "42\n");
+    world.write("shop/broken", "<testcase classname='mod' name='loads'/>");
+    assert_has!(gate(&world, "--base main").ok().one("receipt")["notes"], "mod did not load at the base");
+    assert_eq!(world.read("shop/out/answer"), "42\n");
+    world.sh("cd shop; rm t-2 broken").ok();
+    assert_eq!(gate(&world, "--base main").one("blocker")["output"], "#mod\n#t-2");
+}

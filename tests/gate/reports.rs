@@ -91,6 +91,8 @@ fn findings_block_by_file_and_line_unless_they_are_advisory() {
     let blocker = judge("cp $R/ast-grep.sarif s", "sarif: s").1.exits(1).one("blocker");
     assert_eq!(blocker["code"], "lint-failed");
     assert_has!(blocker["output"], finding);
+    let by_its_rule = json!({"runs": [{"tool": {"driver": {"rules": [{"id": "r", "defaultConfiguration": {"level": "error"}}]}}, "results": [{"ruleId": "r"}]}]});
+    judge(&format!("echo '{by_its_rule}' > s"), "sarif: s").1.exits(1);
     let receipt =
         judge("cp $R/ast-grep.sarif s; exit 1", "sarif: s, advisory: true").1.ok().all("receipt").remove(0);
     assert_eq!(pick(&receipt, "passed advisory"), json!([false, true]));

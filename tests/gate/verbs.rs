@@ -36,11 +36,12 @@ fn exec_bounds_a_command() {
 #[test]
 fn the_hook_holds_a_session_to_the_policy_that_it_began_under_and_never_loops() {
     let world = World::bare();
-    world.commit(&[("th-gate.yaml", "checks: [{run: echo x >> log; grep -qx 42 answer}]")]);
+    world
+        .commit(&[("th-gate.yaml", "checks: [{run: echo x >> log; grep -qx 42 answer}]"), ("deep/file", "")]);
     let hook = |name: &str| {
         world.write(
             "event",
-            &json!({"hook_event_name": name, "session_id": "s", "cwd": world.path("shop")}).to_string(),
+            &json!({"hook_event_name": name, "session_id": "s", "cwd": world.path("shop/deep")}).to_string(),
         );
         verb(&world, "hook", "< $W/event").ok().records().remove(0)
     };

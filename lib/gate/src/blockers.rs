@@ -96,9 +96,12 @@ impl Blocker {
         (!ids.is_empty()).then(|| Blocker { output, ..Blocker::new(code, subject(ids), message, fix) })
     }
 
-    pub(crate) fn no_red() -> Blocker {
-        let fix = "have a new test fail without the change, by an assertion and not an error; end that turn with \
-             `TH: continue`, or by hand run `th-gate red`; then make it pass. If no test fits this work, say why and say done again";
+    pub(crate) fn no_red(base: Option<&str>) -> Blocker {
+        let base = base.map_or(String::new(), |base| format!(" --base {base:.12}"));
+        let fix = format!(
+            "have a new test fail without the change, by an assertion and not an error; end that turn with \
+             `TH: continue`, or by hand run `th-gate red{base}`; then make it pass. If no test fits this work, say why and say done again"
+        );
         Blocker::new("no-red", "", "no test was seen to fail before the change".into(), fix)
     }
 

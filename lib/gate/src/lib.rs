@@ -6,6 +6,7 @@
 mod baseline;
 mod blockers;
 mod junit;
+mod lend;
 mod policy;
 mod records;
 mod reports;
@@ -141,6 +142,10 @@ impl Gate<'_> {
         if is_compared && at_base.is_none() {
             notes.push("the base commit gives no report, so a removed test would go unnoticed".into());
         }
+        let unloaded = at_base.iter().flatten().filter_map(|(id, outcome)| baseline::unloaded(id, outcome));
+        notes.extend(unloaded.take(5).map(|file| {
+            format!("{file} did not load at the base, so its tests are not compared one by one")
+        }));
         let keep = |outcomes| std::fs::write(&outcomes_path, serde_json::to_vec(outcomes).ok()?).ok();
         let receipt = Receipt {
             name: check.name().into(),

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use globset::{Glob, GlobMatcher};
+use globset::{GlobBuilder, GlobMatcher};
 use serde::de::{self, Deserializer};
 use th_error::{Cannot, Error, Result};
 use th_git::Git;
@@ -178,7 +178,13 @@ impl TryFrom<String> for Pattern {
         let text = text.trim_end_matches('/');
         let anywhere = if text.contains('/') { "" } else { "**/" };
         let glob = format!("{anywhere}{}", text.trim_start_matches("./").trim_start_matches('/'));
-        Ok(Pattern(Glob::new(&glob).map_err(|error| error.to_string())?.compile_matcher()))
+        Ok(Pattern(
+            GlobBuilder::new(&glob)
+                .literal_separator(true)
+                .build()
+                .map_err(|error| error.to_string())?
+                .compile_matcher(),
+        ))
     }
 }
 
@@ -214,7 +220,7 @@ mod tests {
         for path in ["conftest.py", "a/b/conftest.py", "ci/run", "Makefile", "docs/a.md"] {
             assert!(policy.protects(Path::new(path), ""), "{path}");
         }
-        for path in ["my_conftest.py", "sub/Makefile", "x/docs/a.md", POLICY_FILE] {
+        for path in ["my_conftest.py", "sub/Makefile", "x/docs/a.md", "docs/x/a.md", POLICY_FILE] {
             assert!(!policy.protects(Path::new(path), ""), "{path}");
         }
     }

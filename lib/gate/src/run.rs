@@ -33,9 +33,13 @@ impl Run {
         let finished = sandbox.run(&check.run, &mut Watch::new(check.deadlines(), stop, log))?;
         let duration_ms = started.elapsed().as_millis() as u64;
 
+        // An id with an absolute path in it must be the same in a scratch copy.
+        let here = format!("{}/", project.display());
         let (mut tests, mut findings) = (Tests::default(), Vec::new());
-        let junit =
-            check.junit.as_ref().map(|junit| junit.read_new(project, &junit_before, |xml| tests.read(xml)));
+        let junit = check
+            .junit
+            .as_ref()
+            .map(|junit| junit.read_new(project, &junit_before, |xml| tests.read(&xml.replace(&here, ""))));
         let add_findings = |json: &str| sarif::read(json, project).map(|found| findings.extend(found));
         let sarif = check.sarif.as_ref().map(|sarif| sarif.read_new(project, &sarif_before, add_findings));
         let tests = matches!(junit, Some(Ok(()))).then_some(tests);

@@ -14,12 +14,15 @@ pub struct Finding {
 pub fn read(json: &str, project: &Path) -> Result<Vec<Finding>, Box<dyn std::error::Error>> {
     let log: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))?;
     let runs = log["runs"].as_array().ok_or("it is not a SARIF log")?;
-    let results = runs.iter().flat_map(|run| run["results"].as_array()).flatten();
     let stands = |result: &&Value| result["suppressions"].as_array().is_none_or(Vec::is_empty);
-    Ok(results.filter(stands).map(|result| finding(result, project)).collect())
+    let of_run = |run: &Value| -> Vec<Finding> {
+        let results = run["results"].as_array().into_iter().flatten().filter(stands);
+        results.map(|result| finding(result, &run["tool"]["driver"]["rules"], project)).collect()
+    };
+    Ok(runs.iter().flat_map(of_run).collect())
 }
 
-fn finding(result: &Value, project: &Path) -> Finding {
+fn finding(result: &Value, rules: &Value, project: &Path) -> Finding {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let place = &result["locations"][0]["physicalLocation"];
     let uri = text(&place["artifactLocation"]["uri"]);
@@ -32,5 +35,9 @@ fn finding(result: &Value, project: &Path) -> Finding {
         text(&result["ruleId"]),
         text(&result["message"]["text"]).lines().next().unwrap_or_default()
     );
-    Finding { is_error: result["level"] == "error", line }
+    let of_its_rule = || {
+        rules.as_array()?.iter().find(|rule| rule["id"] == result["ruleId"])?["defaultConfiguration"]["level"]
+            .as_str()
+    };
+    Finding { is_error: result["level"].as_str().or_else(of_its_rule) == Some("error"), line }
 }

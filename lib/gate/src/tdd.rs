@@ -52,10 +52,12 @@ impl Gate<'_> {
         passed: &BTreeSet<String>,
         may_go: &GlobSet,
     ) -> Result<(Option<Blocker>, Vec<String>)> {
-        let Some(red) = self.recorded_red() else { return Ok((Some(Blocker::no_red()), Vec::new())) };
+        let Some(red) = self.recorded_red() else {
+            return Ok((Some(Blocker::no_red(self.began)), Vec::new()));
+        };
         let missing: Vec<&String> = red.tests.difference(passed).filter(|id| !may_go.is_match(id)).collect();
         let blocker = match red.tests.is_disjoint(passed) && missing.is_empty() {
-            true => Some(Blocker::no_red()),
+            true => Some(Blocker::no_red(self.began)),
             false => Blocker::about_tests(
                 "red-not-green",
                 &missing,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use th_cli::{Answer, Args, Out, Verb};
 use th_error::Result;
-use th_gate::{Blocker, store};
+use th_gate::{Blocker, POLICY_FILE, store};
 use th_team::dirs;
 
 use crate::subject::{ACCESS, ALLOW_REMOVING, CHECK, NETWORK, Subject};
@@ -51,7 +51,8 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
 
 fn handle(args: &Args, event: &Event) -> Result<Value> {
     let known: Option<Session> = store::load("sessions", &event.session_id);
-    let dir = dirs::resolve(known.as_ref().map_or(&event.cwd, |session| &session.dir))?;
+    let project = event.cwd.ancestors().find(|dir| dir.join(POLICY_FILE).exists()).unwrap_or(&event.cwd);
+    let dir = dirs::resolve(known.as_ref().map_or(project, |session| &session.dir))?;
     let subject = Subject::open(args, &dir, known.as_ref().and_then(|session| session.base.as_deref()))?;
     let (base, tree) = subject
         .revision

@@ -16,7 +16,7 @@ pub const SIGN: Verb = Verb {
     operands: "",
     about: "Sign the receipts on standard input, if every check passed on this tree. It runs none.",
     flags: &[KEY, DIR, BASE],
-    examples: &["th-gate sign --base main --key ci-key < receipts.jsonl > signed.jsonl"],
+    examples: &["th-gate sign --base main --key ../key < ../receipts.jsonl > ../signed.jsonl"],
     run: sign,
 };
 

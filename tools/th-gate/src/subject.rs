@@ -12,7 +12,7 @@ use th_team::{Access, Rights, Team, dirs};
 
 pub const DIR: Flag = Flag::with("dir", Value::Dir, "The project is in DIR (default: here).").short('C');
 pub const BASE: Flag =
-    Flag::with("base", Value::Text("REV"), "The commit that the work began from (default: HEAD).");
+    Flag::with("base", Value::Text("REV"), "The commit or branch that the work began from (default: HEAD).");
 pub const CHECK: Flag = Flag::with("check", Value::Text("COMMAND"), "Run this check too.").repeating();
 pub const ALLOW_REMOVING: Flag =
     Flag::with("allow-removing", Value::Text("GLOB"), "Let tests with such ids be removed or skipped.")
@@ -90,6 +90,12 @@ pub fn commit(named: Option<&str>, repo: Option<&Repo>) -> Result<Option<String>
         (Some(named), None) => {
             Err(Error::new("unknown-base", format!("`{named}` is not a commit here")).hint("see `git log`"))
         }
-        (_, commit) => Ok(commit),
+        // What that branch has gained since is not this work's loss.
+        (Some(_), Some(commit)) => {
+            let shared =
+                repo.and_then(|repo| repo.git().ask(&["merge-base", "HEAD", &commit]).ok().flatten());
+            Ok(shared.or(Some(commit)))
+        }
+        (None, commit) => Ok(commit),
     }
 }
