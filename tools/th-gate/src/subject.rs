@@ -1,6 +1,7 @@
 //! The project that a verb is about, with its policy and its sandbox.
 
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use th_cli::{Args, Flag, TEAM, Value};
 use th_error::{Error, Result};
@@ -54,13 +55,22 @@ impl Subject {
     pub fn open(args: &Args, dir: &Path, base: Option<&str>) -> Result<Subject> {
         let team = Team::find_or_solo(args.path(&TEAM))?;
         let repo = Repo::holding(dir)?;
-        let base = commit(base, repo.as_ref())?;
-        let committed = repo
-            .as_ref()
-            .zip(base.as_deref())
-            .map(|(repo, base)| Policy::at(&repo.git(), base, &repo.prefix));
-        let policy = committed.transpose()?.flatten().map_or_else(|| Policy::in_folder(dir), Ok)?;
-        let revision = repo.as_ref().map(|repo| Revision::of_working_copy(repo, base)).transpose()?;
+        let find_policy = || -> Result<_> {
+            let base = commit(base, repo.as_ref())?;
+            let committed = repo
+                .as_ref()
+                .zip(base.as_deref())
+                .map(|(repo, base)| Policy::at(&repo.git(), base, &repo.prefix));
+            Ok((committed.transpose()?.flatten().map_or_else(|| Policy::in_folder(dir), Ok)?, base))
+        };
+        // Each is a few runs of git, which need not wait for each other.
+        let (found, revision) = thread::scope(|scope| {
+            let found = scope.spawn(find_policy);
+            let revision = repo.as_ref().map(|repo| Revision::of_working_copy(repo, None));
+            (found.join().expect("reading a policy does not panic"), revision)
+        });
+        let (policy, base) = found?;
+        let revision = revision.transpose()?.map(|revision| Revision { base, ..revision });
         Ok(Subject { team, area: Area::in_place(dir, repo.as_ref()), policy, revision })
     }
 
