@@ -119,3 +119,29 @@ pub fn verbs(report: &mut Report) {
         );
     }
 }
+
+/// 100,000 tasks in chains of 100, and the same number all ready in a lane that is not the claimer's.
+pub fn mostly_waiting(report: &mut Report) {
+    let chained = |n: usize| {
+        let after = Vec::from_iter((!n.is_multiple_of(100)).then(|| format!("k{}", n - 1)));
+        json!({"key": format!("k{n}"), "after": after})
+    };
+    let foreign = |n: usize| json!({"persona": if n.is_multiple_of(1000) { "chief" } else { "scout" }});
+    let shapes: [(&str, &dyn Fn(usize) -> Value); 2] =
+        [("99% waiting", &chained), ("ready in another lane", &foreign)];
+    for (shape, fields) in shapes {
+        let journal = Tracker::new("th-journal");
+        journal.world.personas(&["name: chief", "name: scout, vendor: codex"]);
+        let record = |n| {
+            let (mut record, (title, brief, _)) = (fields(n), any_task());
+            (record["title"], record["brief"]) = (title.into(), brief.into());
+            format!("{record}\n")
+        };
+        journal.world.write("tasks", &(0..100_000).map(record).collect::<String>());
+        journal.world.sh("th-journal new - < $W/tasks > /dev/null").ok();
+        for verb in ["claim", "sweep"] {
+            let time = median((0..ROUNDS).map(|_| journal.run(&[verb, "--lane", "claude"]).0));
+            report.row(&format!("`{verb}`, 100,000 tasks, {shape}"), time, "ms", Target::Under(10.0));
+        }
+    }
+}

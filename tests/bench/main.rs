@@ -17,8 +17,9 @@ use report::Report;
 type Benchmark = fn(&mut Report);
 
 fn main() -> ExitCode {
-    let all: [(&str, Benchmark); 7] = [
+    let all: [(&str, Benchmark); 8] = [
         ("journal", journal::verbs),
+        ("waiting", journal::mostly_waiting),
         ("loop", runner::between_turns),
         ("reaction", runner::reaction),
         ("follow-up", runner::follow_up),

@@ -7,6 +7,7 @@ mod dependencies;
 mod failures;
 mod hook;
 mod memory;
+mod workflows;
 
 /// Makes each named function of a vendor into three tests.
 macro_rules! for_each_vendor {

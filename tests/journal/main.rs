@@ -3,6 +3,7 @@
 mod durability;
 mod lifecycle;
 mod ordering;
+mod pulling;
 
 use th_testkit::World;
 

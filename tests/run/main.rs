@@ -7,9 +7,12 @@ mod crashes;
 mod fake;
 mod landing;
 mod limits;
+mod plans;
 mod processes;
 mod requests;
 mod tasks;
+mod timing;
+mod workflows;
 mod worktrees;
 
 use th_testkit::{World, wait_until};

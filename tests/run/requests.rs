@@ -28,7 +28,10 @@ fn an_agent_can_list_and_queue_tasks_but_not_close_its_own() {
     );
     assert_has!(world.on_branch(&id, "shown"), "turn_started");
     assert_has!(world.on_branch(&id, "status"), r#""in_progress":1"#);
-    assert_eq!(world.on_branch(&id, "refused").matches("can use only new, list, show and status").count(), 3);
+    assert_eq!(
+        world.on_branch(&id, "refused").matches("can only read the journal and queue work").count(),
+        3
+    );
 }
 
 #[test]

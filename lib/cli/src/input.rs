@@ -1,7 +1,9 @@
 //! Standard input: JSON lines, or the text or ids that a `-` stands for.
 
+use std::fs::File;
 use std::io::{self, BufRead, Read};
 use std::iter;
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -17,6 +19,14 @@ pub type Line<T> = (u64, Result<T>);
 /// `word` itself, or all of standard input if it is `-`.
 pub fn text(word: String) -> Result<String> {
     if word == "-" { read_text(io::stdin().lock(), "standard input") } else { Ok(word) }
+}
+
+/// The text of a file, or of standard input if it is `-`.
+pub fn file(path: &Path) -> Result<String> {
+    match path.to_str() {
+        Some("-") => text("-".into()),
+        _ => read_text(File::open(path).cannot("read", path.display())?, &path.to_string_lossy()),
+    }
 }
 
 /// All of `source`, with the byte-order mark and line ends of Windows editors removed.

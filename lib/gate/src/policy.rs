@@ -106,6 +106,12 @@ impl Policy {
         Policy { committed: true, ..Policy::default() }
     }
 
+    /// For work that later steps will add to: nobody is asked for a signature yet, nor with `is_whole`
+    /// false for red before green.
+    pub fn for_a_step(self, is_whole: bool) -> Policy {
+        Policy { tdd: self.tdd && is_whole, signers: Vec::new(), ..self }
+    }
+
     pub fn also_protect<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) {
         self.also_protected.extend(paths.map(PathBuf::from));
     }

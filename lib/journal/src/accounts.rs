@@ -68,18 +68,22 @@ struct Trouble {
 }
 
 impl Journal {
-    /// Adds to today's total and to the task's. It needs no lease: money spent is spent.
+    /// Adds to today's total, to the task's, and to that of a task that it is part of. It needs no lease: money spent is spent.
     pub fn spend(&self, task: Option<&str>, usd: Option<f64>, tokens: u64) -> Result<()> {
         let spend = Spend::of(usd, tokens);
         self.write(|tx, now| {
             let mut today = spent_on(tx, &local(now))?;
             today += spend;
             tx.set_fact("day", &local(now).date().to_string(), &today)?;
-            let Some(mut task) = task.map(|id| find(tx, id)).transpose()? else { return Ok(()) };
-            task.work.used.spend += spend;
-            task.cost_usd = add_dollars(task.cost_usd, usd);
-            task.tokens += tokens;
-            tx.put(&task)
+            let mut payer = task.map(String::from);
+            while let Some(mut task) = payer.map(|id| find(tx, &id)).transpose()? {
+                task.work.used.spend += spend;
+                task.cost_usd = add_dollars(task.cost_usd, usd);
+                task.tokens += tokens;
+                tx.put(&task)?;
+                payer = task.part_of;
+            }
+            Ok(())
         })
     }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use th_gate::{Blocker, Receipt};
+use th_workflow::{Graph, Verdict};
 
-use crate::{Conversation, Lease, Start, State};
+use crate::{Autonomy, Conversation, Lease, Proposal, Start, State};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "event")]
@@ -25,6 +26,10 @@ pub struct Event {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Change {
     Created,
+    /// It was finished before it came into the journal, so nothing has checked it.
+    Imported {
+        text: String,
+    },
 
     // By a worker.
     Claimed {
@@ -33,6 +38,10 @@ pub enum Change {
         lease: Option<Lease>,
     },
     Renewed,
+    /// Someone who works by hand has been shown the first so many of the operator's words.
+    Briefed {
+        heard: usize,
+    },
     /// A runner takes over a lease that was claimed for it.
     Adopted {
         holder: String,
@@ -64,6 +73,22 @@ pub enum Change {
         receipts: Vec<Receipt>,
         blockers: Vec<Blocker>,
     },
+    /// A workflow step has spoken, and `text` is its note for the later ones.
+    Stepped {
+        step: String,
+        persona: String,
+        verdict: Verdict,
+        text: String,
+        /// The work that it hands on, if it may change any.
+        commit: Option<String>,
+    },
+    Proposed {
+        proposal: Box<Proposal>,
+    },
+    /// A question that the task's autonomy hands back to its agent.
+    LeftToDecide {
+        text: String,
+    },
     /// `checks` are the task's own as they were gated.
     Done {
         verified: bool,
@@ -81,7 +106,24 @@ pub enum Change {
         text: String,
     },
 
+    // By the journal, following from other changes.
+    /// The graph that its playbook was compiled to.
+    Routed {
+        graph: Graph,
+    },
+    Split {
+        parts: Vec<String>,
+    },
+    /// Its time has come.
+    Due,
+
     // By the operator.
+    Approved,
+    /// `graph` is the whole workflow, in which the new steps begin at `start`.
+    Extended {
+        graph: Graph,
+        start: Vec<String>,
+    },
     Answered {
         text: String,
     },
@@ -103,7 +145,10 @@ pub enum Change {
 impl Change {
     /// Heartbeats and bookkeeping change no state, and would bury the history.
     pub(crate) fn is_worth_keeping(&self) -> bool {
-        !matches!(self, Change::Renewed | Change::Adopted { .. } | Change::Conversing(_))
+        !matches!(
+            self,
+            Change::Renewed | Change::Briefed { .. } | Change::Adopted { .. } | Change::Conversing(_)
+        )
     }
 
     /// The free text that it carries, if any.
@@ -114,10 +159,12 @@ impl Change {
                 Some(text)
             }
             Asked { text } | Answered { text } | Continued { text } | Waived { text, .. } => Some(text),
+            Imported { text } | Stepped { text, .. } | LeftToDecide { text } => Some(text),
             Done { text, .. } | Released { reason: text } | Cancelled { reason: text } => text.as_deref(),
             Amended(amendment) => amendment.text.as_deref(),
             Created | Claimed { .. } | Renewed | Adopted { .. } | Started(_) | TurnStarted { .. } => None,
-            Conversing(_) | Gated { .. } | Retried => None,
+            Conversing(_) | Gated { .. } | Retried | Proposed { .. } | Routed { .. } => None,
+            Split { .. } | Briefed { .. } | Due | Approved | Extended { .. } => None,
         }
     }
 }
@@ -142,4 +189,8 @@ pub struct Amendment {
     pub priority: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iters: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autonomy: Option<Autonomy>,
 }

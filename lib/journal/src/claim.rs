@@ -1,17 +1,39 @@
 //! Handing out tasks, each to one worker at a time.
 
+use std::cmp::Reverse;
 use std::path::Path;
 use std::time::Duration;
 
-use th_error::Result;
+use jiff::Timestamp;
+use th_error::{Error, Result};
+use th_team::{Team, Vendor};
 
+use crate::consequences::record;
 use crate::create::random_word;
-use crate::{Change, Journal, Lease, Task, find, record};
+use crate::store::Tx;
+use crate::{Change, Journal, Lease, Task, find};
 
 pub enum Wanted<'a> {
     Id(&'a str),
     /// The most urgent task whose persona and own project pass this test.
-    Next(&'a dyn Fn(&str, Option<&Path>) -> bool),
+    Next(Admit<'a>),
+}
+
+pub type Admit<'a> = &'a dyn Fn(&str, Option<&Path>) -> bool;
+
+/// The work that someone who pulls tasks may do: that of one vendor's personas, or with `None` all.
+#[derive(Clone, Copy)]
+pub struct Lane<'a> {
+    pub team: &'a Team,
+    pub vendor: Option<Vendor>,
+}
+
+impl Lane<'_> {
+    pub fn has(&self, persona: &str) -> bool {
+        self.vendor.is_none_or(|vendor| {
+            self.team.roster.named(persona).is_some_and(|persona| persona.vendor == vendor)
+        })
+    }
 }
 
 pub enum Claimant<'a> {
@@ -21,6 +43,7 @@ pub enum Claimant<'a> {
     },
     /// Someone who works in the project's own checkout, whose HEAD `head_of` finds.
     ByHand {
+        lane: Lane<'a>,
         head_of: &'a dyn Fn(&Task) -> Option<String>,
     },
 }
@@ -31,28 +54,38 @@ impl Journal {
     pub fn claim(&self, wanted: Wanted, claimant: Claimant) -> Result<Option<Task>> {
         // An idle runner asks often, and should not take the write lock to learn that there is nothing.
         if let (Wanted::Next(admit), Claimant::Runner { .. }) = (&wanted, &claimant)
-            && self.store.read(|tx| tx.next_claimable(tx.now(), admit))?.is_none()
+            && self
+                .store
+                .read(|tx| Ok(next(tx, tx.now(), admit)?.is_none() && tx.due(tx.now(), 1)?.is_empty()))?
         {
             return Ok(None);
         }
         self.write(|tx, now| {
+            wake(tx, now)?;
             let found = match wanted {
                 Wanted::Id(id) => Some(find(tx, id)?),
-                Wanted::Next(admit) => tx.next_claimable(now, admit)?,
+                Wanted::Next(admit) => next(tx, now, admit)?,
             };
             let Some(mut task) = found else { return Ok(None) };
-            let (holder, term) = match claimant {
-                Claimant::Runner { holder, term } => (Some(holder.into()), term),
-                Claimant::ByHand { head_of } => {
+            let (holder, term, lane) = match claimant {
+                Claimant::Runner { holder, term } => (Some(holder.into()), term, None),
+                Claimant::ByHand { lane, .. } if !lane.has(&task.persona) => {
+                    let message =
+                        format!("{} is for {}, who works with another vendor", task.id, task.persona);
+                    return Err(Error::refused("wrong-lane", message)
+                        .hint("leave it to that vendor's agent, or to `th-run drive`"));
+                }
+                Claimant::ByHand { head_of, lane } => {
                     // Work whose lease only ran out goes on from where it began.
-                    if task.work.lease.is_none() || task.work.claimed_by_hand.is_none() {
+                    if !(task.work.lease.is_some() || task.work.lapsed) || task.work.claimed_by_hand.is_none()
+                    {
                         (task.work.head_at_claim, task.work.claimed_by_hand) = (head_of(&task), Some(now));
                     }
-                    (None, crate::LEASE_TERM)
+                    (None, crate::LEASE_TERM, lane.vendor.map(|vendor| vendor.to_string()))
                 }
             };
             let token = random_word(16);
-            let lease = Lease { token: token.clone(), holder, term, expires: now + term };
+            let lease = Lease { token: token.clone(), holder, lane, term, expires: now + term };
             record(tx, &mut task, Change::Claimed { lease: Some(lease) }, now)?;
             Ok(Some(Task { lease: Some(token), ..task }))
         })
@@ -75,4 +108,23 @@ impl Journal {
         }
         Ok(())
     }
+}
+
+pub fn next(tx: &Tx, now: Timestamp, admit: Admit) -> Result<Option<Task>> {
+    if let Some(abandoned) =
+        tx.expired(now)?.into_iter().find(|task| admit(&task.persona, task.project.as_deref()))
+    {
+        return Ok(Some(abandoned));
+    }
+    let mut queues = tx.queues()?;
+    queues.sort_by_key(|queue| (Reverse(queue.priority), queue.seq));
+    let first = queues.iter().find(|queue| {
+        admit(&queue.persona, Some(Path::new(&queue.project)).filter(|_| !queue.project.is_empty()))
+    });
+    first.map_or(Ok(None), |queue| tx.head_of(queue))
+}
+
+/// Lets delayed tasks start once their time has come.
+pub fn wake(tx: &Tx, now: Timestamp) -> Result<()> {
+    tx.due(now, u32::MAX)?.into_iter().try_for_each(|mut task| record(tx, &mut task, Change::Due, now))
 }

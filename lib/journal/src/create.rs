@@ -1,73 +1,17 @@
 //! Adding tasks, and ordering them.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use th_error::{Error, Result};
-use th_team::{Persona, Team, dirs};
+use th_team::Team;
 
+use crate::draft::{Draft, beyond_rights, draft};
 use crate::store::Tx;
-use crate::{Change, Journal, Origin, State, Task, find, record};
+use crate::{Change, Journal, NewTask, Requester, State, Task, deferred, find, record};
 
-/// What `th-journal new` takes. Only one of `title` and `brief` is needed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct NewTask {
-    pub title: Option<String>,
-    pub brief: Option<String>,
-    pub persona: Option<String>,
-    pub checks: Option<Vec<String>>,
-    pub allow_removing: Option<Vec<String>>,
-    pub after: Option<Vec<String>>,
-    pub priority: Option<i32>,
-    pub project: Option<PathBuf>,
-    pub iters: Option<u32>,
-    pub fresh: Option<bool>,
-    pub compact_every: Option<u32>,
-    pub key: Option<String>,
-    pub origin: Option<Origin>,
-}
-
-impl NewTask {
-    /// Fills what is missing here from `other`. Checks and predecessors add up.
-    pub fn or(self, other: &NewTask) -> NewTask {
-        let other = other.clone();
-        let both = |a: Option<Vec<String>>, b| Some(a.into_iter().chain(b).flatten().collect());
-        NewTask {
-            title: self.title.or(other.title),
-            brief: self.brief.or(other.brief),
-            persona: self.persona.or(other.persona),
-            checks: both(self.checks, other.checks),
-            allow_removing: both(self.allow_removing, other.allow_removing),
-            after: both(self.after, other.after),
-            priority: self.priority.or(other.priority),
-            project: self.project.or(other.project),
-            iters: self.iters.or(other.iters),
-            fresh: self.fresh.or(other.fresh),
-            compact_every: self.compact_every.or(other.compact_every),
-            key: self.key.or(other.key),
-            origin: self.origin.or(other.origin),
-        }
-    }
-}
-
-/// An agent that queues a task from inside its box. The task gets no more rights than it has.
-#[derive(Clone)]
-pub struct Requester {
-    /// Its task's id, or a name for its chat turn.
-    pub id: String,
-    pub persona: Persona,
-    pub project: Option<PathBuf>,
-    pub origin: Option<Origin>,
-    /// See [`crate::task::Work::lineage`].
-    pub lineage: Option<(String, u32)>,
-}
-
-/// Agents may queue this many tasks for one request of the operator's, this many links deep.
+/// Agents may queue this many things for one request of the operator's.
 const MOST_QUEUED: u32 = 20;
-const DEEPEST_CHAIN: u32 = 2;
 
 impl Journal {
     /// Adds each task, or finds the one that already has its key. One sync serves them all, and a bad
@@ -78,24 +22,27 @@ impl Journal {
         tasks: Vec<NewTask>,
         requester: Option<&Requester>,
     ) -> Result<Vec<Result<Task>>> {
-        let drafts: Vec<Result<Task>> = tasks.into_iter().map(|new| draft(team, new, requester)).collect();
+        let drafts: Vec<Result<Draft>> =
+            tasks.into_iter().map(|new| draft(team, self.with_its_request(new)?, requester)).collect();
         self.write(|tx, now| drafts.into_iter().map(|draft| tx.attempt(|| insert(tx, draft?, now))).collect())
     }
 }
 
-fn insert(tx: &Tx, mut task: Task, now: Timestamp) -> Result<Task> {
+pub fn insert(tx: &Tx, Draft { mut task, compiler, from }: Draft, now: Timestamp) -> Result<Task> {
     if let Some(first) = task.key.as_deref().map(|key| tx.with_key(key)).transpose()?.flatten() {
         return Ok(first);
     }
-    if let Some((root, _)) = &task.work.lineage {
-        let queued = tx.fact("queued", root)?.unwrap_or(0) + 1;
-        if queued > MOST_QUEUED {
-            return Err(beyond_rights(format!(
-                "agents have queued {MOST_QUEUED} tasks for this request already"
-            )));
-        }
-        tx.set_fact("queued", root, &queued)?;
+    from.map_or(Ok(()), |id| deferred::take(tx, &id).map(drop))?;
+    task.work.lineage.as_ref().map_or(Ok(()), |(root, _)| count_queued(tx, root))?;
+    if let Some(compiler) = compiler {
+        let compiler = insert(tx, *compiler, now)?.id;
+        task.after.retain(|id| !compiler.starts_with(id));
+        task.after.push(compiler);
     }
+    add(tx, task, now)
+}
+
+pub fn add(tx: &Tx, mut task: Task, now: Timestamp) -> Result<Task> {
     while task.id.is_empty() || !tx.starting_with(&task.id)?.is_empty() {
         task.id = random_word(8);
     }
@@ -105,98 +52,14 @@ fn insert(tx: &Tx, mut task: Task, now: Timestamp) -> Result<Task> {
     Ok(task)
 }
 
-fn draft(team: &Team, new: NewTask, requester: Option<&Requester>) -> Result<Task> {
-    let named = new.persona.as_deref().or(requester.map(|requester| requester.persona.name.as_str()));
-    let persona = team.roster.pick(named)?;
-    let given =
-        |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
-    let title = given(new.title);
-    let brief = given(new.brief).or(title.clone()).unwrap_or_default();
-    let mut task = Task {
-        title: title.unwrap_or_else(|| title_of(&brief)),
-        brief,
-        persona: persona.name.clone(),
-        checks: new.checks.unwrap_or_default(),
-        allow_removing: new.allow_removing.unwrap_or_default(),
-        after: new.after.unwrap_or_default(),
-        priority: new.priority.unwrap_or_default(),
-        project: new.project.map(|dir| project_folder(team, dir)).transpose()?,
-        iters: new.iters,
-        fresh: new.fresh.unwrap_or_default(),
-        compact_every: new.compact_every,
-        key: given(new.key),
-        origin: requester.map_or(new.origin, |requester| requester.origin.clone()),
-        ..Task::default()
-    };
-    task.validate()?;
-    if let Some(requester) = requester {
-        restrict(team, &mut task, persona, requester)?;
-    }
-    Ok(task)
-}
-
-fn restrict(team: &Team, task: &mut Task, persona: &Persona, requester: &Requester) -> Result<()> {
-    task.project = task.project.take().or(requester.project.clone());
-    let project =
-        |persona, of_task: &Option<PathBuf>| dirs::resolve(&team.project(persona, of_task.as_deref()));
-    let (root, depth) = requester.lineage.clone().unwrap_or((requester.id.clone(), 0));
-    if !requester.persona.rights.cover(&persona.rights) {
+pub fn count_queued(tx: &Tx, root: &str) -> Result<()> {
+    let queued = tx.fact("queued", root)?.unwrap_or(0) + 1;
+    if queued > MOST_QUEUED {
         return Err(beyond_rights(format!(
-            "{} has wider access than {}",
-            persona.name, requester.persona.name
-        )));
-    } else if project(persona, &task.project)? != project(&requester.persona, &requester.project)? {
-        return Err(beyond_rights("an agent can queue work only in its own project".into()));
-    } else if !task.allow_removing.is_empty() {
-        return Err(beyond_rights("only the operator can allow tests to be removed".into()));
-    } else if task.iters.is_some_and(|iters| iters > team.settings.limits.turns) {
-        return Err(beyond_rights(format!(
-            "an agent can ask for {} turns at most",
-            team.settings.limits.turns
-        )));
-    } else if !task.checks.is_empty()
-        && requester
-            .persona
-            .rights
-            .disallowed_tools
-            .iter()
-            .any(|tool| tool.to_lowercase().starts_with("bash"))
-    {
-        return Err(beyond_rights(format!(
-            "a check could run a command that {} may not",
-            requester.persona.name
-        )));
-    } else if depth >= DEEPEST_CHAIN {
-        return Err(beyond_rights(format!(
-            "a chain of tasks that queue tasks ends after {DEEPEST_CHAIN} links"
+            "agents have queued {MOST_QUEUED} tasks for this request already"
         )));
     }
-    (task.queued_by, task.work.lineage) = (Some(requester.id.clone()), Some((root, depth + 1)));
-    Ok(())
-}
-
-fn beyond_rights(message: String) -> Error {
-    Error::refused("beyond-rights", message)
-        .hint("describe the work in your reply, and the operator can queue it")
-}
-
-/// A folder inside the team's is kept as a relative path, so that the team can move.
-fn project_folder(team: &Team, dir: PathBuf) -> Result<PathBuf> {
-    let dir = dirs::resolve(&dir.join("."))?;
-    Ok(dir.strip_prefix(&team.root).map_or(dir.clone(), PathBuf::from))
-}
-
-/// The first top heading of a brief, else its first line.
-pub fn title_of(brief: &str) -> String {
-    const LONGEST: usize = 100;
-    let lines = || brief.split(['\n', '\r']);
-    let prose = lines().take_while(|line| !line.starts_with("```"));
-    let heading = prose.filter_map(|line| line.strip_prefix("# ")).find(|heading| !heading.trim().is_empty());
-    let line = heading.or(lines().next()).unwrap_or_default().trim();
-    match line.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line.into(),
-    }
+    tx.set_fact("queued", root, &queued)
 }
 
 /// Makes `id` come after exactly these tasks, whose keys or prefixes it replaces with ids. Returns

@@ -6,35 +6,53 @@
 mod accounts;
 mod change;
 mod claim;
+mod consequences;
 mod create;
+mod deferred;
+mod draft;
 mod machine;
+mod plans;
+mod proposal;
+#[cfg(test)]
+mod random;
 mod request;
+mod schedules;
 mod sessions;
 mod status;
 mod store;
+mod sweep;
 mod task;
 mod threads;
 mod view;
+mod when;
 
 use std::time::Duration;
 
 pub use accounts::{Pause, Spend};
 pub use change::{Amendment, Change, Event};
-pub use claim::{Claimant, Wanted};
-pub use create::{NewTask, Requester, title_of};
+pub use claim::{Claimant, Lane, Wanted};
+use consequences::record;
+pub use deferred::Deferred;
+pub use draft::{NewTask, Requester, title_of};
 use jiff::Timestamp;
 pub use machine::LONGEST_TEXT;
+pub use plans::{Item, Plan, Progress};
+pub use proposal::Proposal;
 pub use request::{Reply, Request};
+pub use schedules::Schedule;
 pub use sessions::Session;
 pub use status::Status;
 use store::{Store, Tx};
-pub use task::{Conversation, Lease, Start, State, Task};
+pub use sweep::Sweep;
+pub use task::{Autonomy, Conversation, Lease, Start, State, Task};
 use th_db::Bell;
 use th_error::{Error, Result};
 pub use th_spool::Origin;
 use th_team::Team;
+use th_workflow::Graph;
 pub use threads::Thread;
 pub use view::{money, table};
+pub use when::{Recurrence, moment};
 
 /// How long a lease lasts from its last note or renewal, unless its holder asks for less.
 pub const LEASE_TERM: Duration = Duration::from_mins(30);
@@ -94,11 +112,32 @@ impl Journal {
     /// Applies all of `changes`, or none.
     pub fn change(&self, id: &str, by: By, changes: impl IntoIterator<Item = Change>) -> Result<Task> {
         self.write(|tx, now| {
-            let mut task = find(tx, id)?;
-            if let By::Holder { lease } = by {
-                task.check_lease(lease, now)?;
-            }
+            let mut task = find_for(tx, id, by, now)?;
             changes.into_iter().try_for_each(|change| record(tx, &mut task, change, now))?;
+            Ok(task)
+        })
+    }
+
+    /// The graph that this version of a playbook was compiled to.
+    pub fn compiled(&self, playbook: &str) -> Result<Option<Graph>> {
+        Ok(self.store.read(|tx| tx.with_key(&draft::playbook_key(playbook)))?.and_then(Task::into_compiled))
+    }
+
+    /// Adds `steps` where the workflow of a task ends.
+    pub fn append(&self, team: &Team, id: &str, steps: &Graph) -> Result<Task> {
+        self.write(|tx, now| {
+            let mut task = find(tx, id)?;
+            let Some(walk) =
+                task.work.walk.as_ref().filter(|walk| !walk.at.is_empty() && !task.is_auxiliary())
+            else {
+                return Err(Error::refused(
+                    "no-workflow",
+                    format!("{} is not walking a workflow of its own", task.id),
+                )
+                .hint(format!("queue what is left with `th-journal new --after {}`", task.id)));
+            };
+            let graph = walk.extended(steps.clone(), &team.roster)?;
+            record(tx, &mut task, Change::Extended { graph, start: steps.start.clone() }, now)?;
             Ok(task)
         })
     }
@@ -113,50 +152,25 @@ impl Journal {
     }
 }
 
+fn find_for(tx: &Tx, id: &str, by: By, now: Timestamp) -> Result<Task> {
+    let task = find(tx, id)?;
+    match by {
+        By::Holder { lease } => task.check_lease(lease, now).map(|()| task),
+        By::Operator => Ok(task),
+    }
+}
+
 fn find(tx: &Tx, id: &str) -> Result<Task> {
-    let mut matches = tx.starting_with(&id.trim().to_lowercase())?.into_iter();
-    match (matches.next(), matches.next()) {
-        (Some(task), None) if !id.trim().is_empty() => Ok(task),
-        (Some(one), Some(other)) => {
-            let message = format!("`{id}` could be {}, {} or others", one.id, other.id);
-            Err(Error::new("ambiguous-id", message).hint("give more of the id"))
-        }
-        _ => Err(Error::new("unknown-task", format!("there is no task `{id}`"))
-            .hint("see `th-journal list --all`")),
-    }
+    only(id, tx.starting_with(&id.trim().to_lowercase())?, |task| &task.id)?.ok_or_else(|| {
+        Error::new("unknown-task", format!("there is no task `{id}`")).hint("see `th-journal list --all`")
+    })
 }
 
-/// Applies one change and stores it, with what follows from it for other tasks.
-fn record(tx: &Tx, task: &mut Task, mut change: Change, now: Timestamp) -> Result<()> {
-    let before = task.state;
-    if let Change::Amended(Amendment { after: Some(after), .. }) = &mut change {
-        task.waiting_for = create::link(tx, &task.id, after)?;
+/// The one of `matches` that `prefix` stands for.
+fn only<T>(prefix: &str, mut matches: Vec<T>, id: impl Fn(&T) -> &String) -> Result<Option<T>> {
+    if let [one, other, ..] = &matches[..] {
+        let message = format!("`{prefix}` could be {}, {} or others", id(one), id(other));
+        return Err(Error::new("ambiguous-id", message).hint("give more of the id"));
     }
-    task.apply(&change, now)?;
-    tx.put(task)?;
-    if change.is_worth_keeping() {
-        tx.append(&Event { seq: 0, task: task.id.clone(), time: now, state: task.state, change })?;
-    }
-    let matters_to_others = |state| matches!(state, State::Done | State::Cancelled);
-    if task.state != before && (matters_to_others(task.state) || matters_to_others(before)) {
-        tx.followers(&task.id)?.into_iter().try_for_each(|follower| follow(tx, follower, task, now))?;
-    }
-    Ok(())
-}
-
-/// Brings `follower` in line with the new state of a task that it comes after.
-fn follow(tx: &Tx, mut follower: Task, leader: &Task, now: Timestamp) -> Result<()> {
-    follower.waiting_for.retain(|id| *id != leader.id);
-    if leader.state != State::Done && follower.state.is_open() {
-        follower.waiting_for.push(leader.id.clone());
-    }
-    let reason = format!("it comes after {}, which was cancelled", leader.id);
-    match (leader.state, follower.state) {
-        // Otherwise it would wait for ever, and nobody would be told.
-        (State::Cancelled, State::Pending) => record(tx, &mut follower, Change::Blocked { reason }, now),
-        (State::Pending, State::Blocked) if follower.reason == Some(reason) => {
-            record(tx, &mut follower, Change::Retried, now)
-        }
-        _ => tx.put(&follower),
-    }
+    Ok(matches.pop().filter(|_| !prefix.trim().is_empty()))
 }

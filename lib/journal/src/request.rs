@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use th_error::Result;
 use th_team::Team;
+use th_workflow::Drawing;
 
-use crate::{Event, Journal, NewTask, Requester, State, Status, Task};
+use crate::{Deferred, Event, Journal, NewTask, Origin, Requester, State, Status, Task};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,6 +14,8 @@ pub enum Request {
     List(Vec<State>),
     Show(String),
     Status,
+    Defer(String, Option<Origin>),
+    Deferred,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -20,8 +23,9 @@ pub enum Request {
 pub enum Reply {
     Created(Vec<Result<Task>>),
     Tasks(Vec<Task>),
-    History(Box<Task>, Vec<Event>),
+    History(Box<Task>, Option<Drawing>, Vec<Event>),
     Status(Status),
+    Deferred(Vec<Deferred>),
 }
 
 impl Journal {
@@ -30,7 +34,20 @@ impl Journal {
         match request {
             Request::New(new) => self.create(team, new, requester).map(Reply::Created),
             Request::List(states) => self.list(&states).map(Reply::Tasks),
-            Request::Show(id) => self.history(&id).map(|(task, events)| Reply::History(task.into(), events)),
+            Request::Show(id) => {
+                let (task, events) = self.history(&id)?;
+                let drawing = task
+                    .work
+                    .walk
+                    .as_ref()
+                    .zip(task.workflow.as_ref())
+                    .map(|(walk, name)| walk.drawing(name));
+                Ok(Reply::History(task.into(), drawing, events))
+            }
+            Request::Defer(text, origin) => {
+                self.defer(text, origin, requester).map(|one| Reply::Deferred(vec![one]))
+            }
+            Request::Deferred => self.deferred().map(Reply::Deferred),
             Request::Status => self.status(&team.settings.limits).map(Reply::Status),
         }
     }

@@ -7,7 +7,8 @@ use th_error::Result;
 use th_team::Limits;
 
 use crate::accounts::{local, pauses, spent_on};
-use crate::{Journal, Pause, Spend, State, Task};
+use crate::store::Tx;
+use crate::{Journal, Pause, Progress, Schedule, Spend, State, Task, deferred, plans, schedules};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename = "status")]
@@ -20,17 +21,25 @@ pub struct Status {
     pub paused: Vec<Pause>,
     /// The first tasks that wait for an answer, are blocked, or are running.
     pub attention: Vec<Task>,
+    pub plans: Vec<Progress>,
+    /// The schedule that is next, and those whose latest slot gave no task.
+    pub schedules: Vec<Schedule>,
+    pub deferred: u64,
 }
 
 impl Journal {
     pub fn status(&self, limits: &Limits) -> Result<Status> {
         const SHOWN_PER_STATE: u32 = 10;
         self.store.read(|tx| {
-            let counts = State::ALL.iter().map(|state| Ok((state.name().into(), tx.count(*state)?)));
+            let schedules = schedules::all(tx)?.into_iter().enumerate();
+            let schedules = schedules.filter(|(rank, schedule)| *rank == 0 || schedule.skipped.is_some());
             let shown = [State::NeedsInput, State::Blocked, State::InProgress];
             let attention = shown.map(|state| tx.first_in_state(state, SHOWN_PER_STATE));
             Ok(Status {
-                counts: counts.collect::<Result<_>>()?,
+                counts: counts(tx)?,
+                plans: plans::progress(tx)?,
+                schedules: schedules.take(3).map(|(_, schedule)| schedule).collect(),
+                deferred: deferred::count(tx)?,
                 today: spent_on(tx, &local(tx.now()))?,
                 day_usd: limits.day_usd,
                 day_tokens: limits.day_tokens,
@@ -39,4 +48,8 @@ impl Journal {
             })
         })
     }
+}
+
+pub fn counts(tx: &Tx) -> Result<BTreeMap<String, u64>> {
+    State::ALL.iter().map(|state| Ok((state.name().into(), tx.count(*state)?))).collect()
 }

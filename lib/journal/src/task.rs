@@ -6,8 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use th_gate::Blocker;
+use th_workflow::{Graph, Step, Walk};
 
-use crate::{Origin, Spend};
+use crate::{NewTask, Origin, Proposal, Spend};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,12 +87,75 @@ pub struct Task {
     pub key: Option<String>,
     pub queued_by: Option<String>,
     pub origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    /// The open tasks that work its steps side by side, and for such a task the one that it serves.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    /// It starts no sooner. Cleared once that time has come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Autonomy::is_default")]
+    pub autonomy: Autonomy,
+    /// What its agent settled by itself where it might have asked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<String>,
     pub created: Timestamp,
     /// When it entered its state.
     pub since: Timestamp,
     pub updated: Timestamp,
     #[serde(skip)]
     pub work: Work,
+}
+
+impl Task {
+    /// The workflow step that is to be worked now.
+    pub fn current_step(&self) -> Option<&Step> {
+        self.work.walk.as_ref()?.step()
+    }
+
+    /// The exact number of turns to take. In a workflow `iters` is only a cap.
+    pub fn rounds(&self) -> Option<u32> {
+        self.iters.filter(|_| self.work.walk.is_none())
+    }
+
+    /// The graph that it has compiled, once it is done.
+    pub(crate) fn into_compiled(self) -> Option<Graph> {
+        match *self.work.proposal.filter(|_| self.state == State::Done)? {
+            Proposal::Workflow(graph) => Some(graph),
+            Proposal::Plan(_) => None,
+        }
+    }
+
+    /// Whether it only feeds other tasks, so that it has no work of its own to gate or to land.
+    pub fn is_auxiliary(&self) -> bool {
+        let yields = |walk: &Walk| walk.graph.steps.iter().any(|step| step.yields.is_some());
+        self.part_of.is_some() || self.work.walk.as_deref().is_some_and(yields)
+    }
+}
+
+/// What an agent does with a question that only the operator could answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Autonomy {
+    #[default]
+    Ask,
+    #[serde(alias = "judgement")]
+    Decide,
+}
+
+impl Autonomy {
+    fn is_default(&self) -> bool {
+        *self == Autonomy::Ask
+    }
 }
 
 /// What a worker needs to carry a task on. Stored with it, and never printed.
@@ -102,8 +166,10 @@ pub struct Work {
     /// The project's HEAD when the task was claimed by hand, and that time: the base of work done in place.
     pub head_at_claim: Option<String>,
     pub claimed_by_hand: Option<Timestamp>,
-    /// A turn has begun and not ended. In a task that was just claimed, its runner was killed.
-    pub in_turn: bool,
+    /// Its last lease ran out, so whoever claims it next goes on with that work.
+    pub lapsed: bool,
+    /// When the turn began that has not ended. In a task that was just claimed, its runner was killed.
+    pub in_turn: Option<Timestamp>,
     pub start: Option<Start>,
     pub conversation: Option<Conversation>,
     /// What counts against the limits. `retry` and `continue` begin it anew.
@@ -117,6 +183,14 @@ pub struct Work {
     pub last_failure: Option<String>,
     /// For a task that an agent queued: where its chain began, and how far down the chain it is.
     pub lineage: Option<(String, u32)>,
+    /// It was imported as finished, and has not been reopened.
+    pub arrived_done: bool,
+    pub walk: Option<Box<Walk>>,
+    /// What a built-in workflow has produced, and whether the operator wants to see that first.
+    pub proposal: Option<Box<Proposal>>,
+    pub needs_approval: bool,
+    /// For a task that proposes a plan: what each task of that plan is to have.
+    pub template: Option<Box<NewTask>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -124,6 +198,8 @@ pub struct Work {
 pub struct Used {
     pub turns: u32,
     pub spend: Spend,
+    /// Of the turns of this visit to a step.
+    pub time: Duration,
     /// Turns in a row that changed no file and cleared no blocker.
     pub fruitless_turns: u32,
 }
@@ -133,6 +209,9 @@ pub struct Lease {
     pub token: String,
     /// The runner's process, or `None` for someone who works by hand.
     pub holder: Option<String>,
+    /// The vendor whose work alone this holder may do.
+    #[serde(default)]
+    pub lane: Option<String>,
     pub term: Duration,
     pub expires: Timestamp,
 }

@@ -1,10 +1,12 @@
 //! The journal's records as text for people.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use th_cli::{Page, Record, Tone};
 
 use crate::accounts::local;
-use crate::{Change, Event, Pause, State, Status, Task};
+use crate::{Change, Deferred, Event, Pause, Proposal, Schedule, State, Status, Sweep, Task};
 
 /// A cost that is not known is never shown as zero.
 pub fn money(usd: Option<f64>, tokens: u64) -> String {
@@ -27,7 +29,11 @@ pub fn table(page: &mut Page, tasks: &[Task]) {
         let (tone, state) = standing(task);
         page.cell(Tone::Strong, &task.id, 0).cell(tone, state, state_width);
         page.cell(Tone::Plain, &task.persona, persona_width).cell(Tone::Quiet, cost, cost_width);
-        page.line(Tone::Plain, &task.title);
+        page.put(Tone::Plain, &task.title);
+        match task.step.as_ref().filter(|step| !step.is_empty() && task.part_of.is_none()) {
+            Some(step) => page.line(Tone::Quiet, format_args!("  [{step}]")),
+            None => page.end(),
+        };
         hold_up(page, task);
     }
 }
@@ -39,6 +45,7 @@ fn standing(task: &Task) -> (Tone, &'static str) {
         State::InProgress => (Tone::Strong, "in progress"),
         State::Pending => (Tone::Plain, "pending"),
         State::Done if task.verified => (Tone::Good, "done, verified"),
+        State::Done if task.reason.is_none() => (Tone::Plain, "done"),
         State::Done => (Tone::Attention, "done, not verified"),
         State::Cancelled => (Tone::Quiet, "cancelled"),
     }
@@ -52,8 +59,10 @@ fn hold_up(page: &mut Page, task: &Task) {
             .line(Tone::Attention, format_args!("{MARGIN}th-journal answer {} TEXT", task.id));
     } else if let Some(reason) = task.reason.as_ref().filter(|_| task.state.is_open()) {
         page.block(MARGIN, reason);
-    } else if !task.waiting_for.is_empty() {
-        page.block(MARGIN, &format!("waits for {}", task.waiting_for.join(", ")));
+    } else if let Some(others) = [&task.parts, &task.waiting_for].into_iter().find(|ids| !ids.is_empty()) {
+        page.block(MARGIN, &format!("waits for {}", others.join(", ")));
+    } else if let Some(at) = task.at.filter(|_| task.state.is_open()) {
+        page.block(MARGIN, &format!("waits until {}", clock(at)));
     }
 }
 
@@ -75,6 +84,9 @@ impl Task {
         self.show(page);
         for check in &self.checks {
             page.put(Tone::Quiet, format_args!("{MARGIN}check ")).line(Tone::Plain, check);
+        }
+        for decision in &self.decisions {
+            page.put(Tone::Quiet, format_args!("{MARGIN}decided ")).line(Tone::Plain, decision);
         }
         if self.brief != self.title {
             page.end().block("  ", &self.brief);
@@ -100,6 +112,20 @@ impl Event {
                 page.line(Tone::Plain, format_args!(" {} from {:.12}", start.branch, start.base))
             }
             Change::TurnStarted { turn } => page.line(Tone::Plain, format_args!(" ({turn})")),
+            Change::Stepped { step, persona, verdict, .. } => page.line(
+                Tone::Plain,
+                format_args!(" ({step}, {persona}): {}", format!("{verdict:?}").to_lowercase()),
+            ),
+            Change::Split { parts } => page.line(Tone::Plain, format_args!(" into {}", parts.join(", "))),
+            Change::Extended { start, .. } => {
+                page.line(Tone::Plain, format_args!(" with {}", start.join(", ")))
+            }
+            Change::Proposed { proposal } => match &**proposal {
+                Proposal::Plan(items) => page.line(Tone::Plain, format_args!(" {} tasks", items.len())),
+                Proposal::Workflow(graph) => {
+                    page.line(Tone::Plain, format_args!(" {} steps", graph.steps.len()))
+                }
+            },
             Change::Waived { code, .. } => page.line(Tone::Attention, format_args!(" ({code})")),
             Change::TurnFailed { cause, .. } => page.line(Tone::Bad, format_args!(" ({cause})")),
             Change::Done { verified: true, .. } => page.line(Tone::Good, ", verified"),
@@ -124,11 +150,7 @@ impl Record for Pause {
 
 impl Record for Status {
     fn show(&self, page: &mut Page) {
-        let counts = State::NAMES.iter().map(|name| (name.replace('_', " "), self.counts[*name]));
-        let counts: Vec<String> =
-            counts.filter(|(_, n)| *n > 0).map(|(name, n)| format!("{n} {name}")).collect();
-        page.cell(Tone::Strong, "Tasks", 0)
-            .line(Tone::Plain, if counts.is_empty() { "none".into() } else { counts.join(", ") });
+        show_counts(page, &self.counts, self.deferred);
         let mut spent =
             Vec::from_iter(self.today.usd.map(|usd| format!("{} of ${}", money(Some(usd), 0), self.day_usd)));
         if self.today.unpriced_tokens > 0 {
@@ -141,10 +163,62 @@ impl Record for Status {
             Tone::Plain,
             if spent.is_empty() { "no spending reported".into() } else { spent.join(", and ") },
         );
+        for plan in &self.plans {
+            let next = &plan.next;
+            page.cell(Tone::Strong, "Plan", 5).put(
+                Tone::Plain,
+                format_args!("{}: {} of {} done; next is ", plan.name, plan.done, plan.total),
+            );
+            page.line(Tone::Plain, format_args!("{} {} ({})", next.id, next.title, standing(next).1));
+        }
+        self.schedules.iter().for_each(|schedule| schedule.show(page.cell(Tone::Strong, "Timer", 5)));
         self.paused.iter().for_each(|pause| pause.show(page));
         if !self.attention.is_empty() {
             table(page.end(), &self.attention);
         }
+    }
+}
+
+fn show_counts(page: &mut Page, counts: &BTreeMap<String, u64>, deferred: u64) {
+    let counts = State::NAMES.iter().map(|name| (name.replace('_', " "), counts[*name]));
+    let counts = counts.chain([("deferred".into(), deferred)]).filter(|(_, n)| *n > 0);
+    let counts: Vec<String> = counts.map(|(name, n)| format!("{n} {name}")).collect();
+    page.cell(Tone::Strong, "Tasks", 0)
+        .line(Tone::Plain, if counts.is_empty() { "none".into() } else { counts.join(", ") });
+}
+
+impl Record for Sweep {
+    fn show(&self, page: &mut Page) {
+        show_counts(page, &self.counts, self.deferred);
+        page.cell(Tone::Strong, "Swept", 0);
+        page.line(
+            Tone::Plain,
+            format_args!("leases freed: {}, scheduled runs queued: {}", self.freed, self.scheduled),
+        );
+        page.cell(Tone::Strong, "Ready", 0);
+        page.line(Tone::Plain, format_args!("{} for you, {} in other lanes", self.ready, self.other_lanes));
+        if let Some((id, title)) = self.next.as_ref().zip(self.title.as_ref()) {
+            page.cell(Tone::Strong, "Next", 5).line(Tone::Plain, format_args!("{id} {title}"));
+        }
+    }
+}
+
+impl Record for Schedule {
+    fn show(&self, page: &mut Page) {
+        page.cell(Tone::Strong, &self.id, 0).cell(Tone::Plain, &format!("next {}", clock(self.next)), 0);
+        page.cell(Tone::Plain, &self.title, 0)
+            .line(Tone::Quiet, format_args!("({}, {})", self.when.cron, self.when.zone));
+        if let Some(why) = &self.skipped {
+            page.block(MARGIN, &format!("its last slot was skipped: {why}"));
+        }
+    }
+}
+
+impl Record for Deferred {
+    fn show(&self, page: &mut Page) {
+        page.cell(Tone::Strong, &self.id, 0).cell(Tone::Quiet, &clock(self.created), 0);
+        let origin = self.origin.as_ref().map(|origin| format!("from Slack, {}", origin.channel));
+        page.line(Tone::Quiet, origin.unwrap_or_default()).block("  | ", &self.text);
     }
 }
 

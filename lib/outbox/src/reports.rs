@@ -18,6 +18,14 @@ pub fn task(task: &Task) -> Option<Notice> {
     });
     let (heading, detail, next_step) = match task.state {
         State::Pending | State::InProgress => return None,
+        // A step of another task, or the compiling of a playbook.
+        State::Done | State::Cancelled if task.part_of.is_some() => return None,
+        State::Done
+            if task.workflow.as_deref() == Some("compile") && task.reason.is_none() && !task.verified =>
+        {
+            return None;
+        }
+        State::Done if task.reason.is_none() && !task.verified => ("Planned", quoted(&task.result), None),
         State::Done if task.verified => {
             ("Done and verified", quoted(&task.result).map(without_directive), None)
         }
@@ -45,8 +53,12 @@ pub fn task(task: &Task) -> Option<Notice> {
         literal(&title),
         facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     );
-    let parts: Vec<String> =
-        [Some(heading), detail, next_step].into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    let decided = task.decisions.iter().map(|decision| format!("Decided: {decision}\n")).collect();
+    let parts: Vec<String> = [Some(heading), detail, quoted(&Some(decided)), next_step]
+        .into_iter()
+        .flatten()
+        .filter(|part| !part.is_empty())
+        .collect();
     let question_of = (task.state == State::NeedsInput).then(|| id.clone());
     Some(Notice {
         question_of,

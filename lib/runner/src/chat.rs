@@ -114,6 +114,7 @@ impl Chat<'_> {
             task_spend: None,
             permits: self.permits,
             compact_every: None,
+            time_left: None,
             conversation: thread.conversation.clone(),
             prompt: (!self.request.only_compact).then_some(&prompt),
             remember: &|conversation| {

@@ -6,6 +6,7 @@ pub enum Directive<'a> {
     Continue,
     Ask(&'a str),
     Blocked(&'a str),
+    Revise,
 }
 
 pub fn of(reply: &str) -> Directive<'_> {
@@ -36,6 +37,7 @@ pub fn of(reply: &str) -> Directive<'_> {
         "done" if rest.chars().all(|c| is_dressing(c) || matches!(c, '.' | '!')) => Directive::Done,
         "ask" => Directive::Ask(explanation),
         "blocked" => Directive::Blocked(explanation),
+        "revise" => Directive::Revise,
         _ => Directive::Continue,
     }
 }
@@ -60,7 +62,7 @@ mod tests {
             ("TH: done with the first half", Continue),
             ("TH: done?", Continue),
             ("TH: donezo", Continue),
-            ("TH: revise the tests", Continue),
+            ("TH: revise the tests", Revise),
             ("Thé: done", Continue),
             ("", Continue),
             ("TH: ask Keep `v1`", Ask("Keep `v1`")),

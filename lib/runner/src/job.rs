@@ -5,10 +5,11 @@
 
 use th_agent::{Cause, Failure};
 use th_error::{Error, Result};
-use th_journal::{By, Change, Requester, State, Task};
+use th_journal::{Autonomy, By, Change, Requester, State, Task};
 use th_proc::Stop;
-use th_team::{Access, Limits};
-use th_work::{Job, Place, Saved};
+use th_team::Limits;
+use th_work::{Job, Place, Saved, brief};
+use th_workflow::Verdict;
 
 use crate::directive::{self, Directive};
 use crate::events::{Reporter, What};
@@ -40,15 +41,29 @@ pub fn work(context: &Context, task: Task, lease: &str, stop: &Stop) -> Result<T
         }
     };
     let mut place = None;
-    let worked = team.roster.pick(Some(&task.persona)).and_then(|persona| {
-        stop.check_wind_down()?;
-        th_agent::check(persona)?;
-        let mut job = Job { team, journal, persona, stop, lease, task };
-        let place = place.insert(Place::for_runner(&mut job)?);
-        let policy = place.first_policy(&job)?;
-        Worker { context, reporter: Reporter::new(&id, team, out), job, place, policy, agent: None }.run()
-    });
-    worked.or_else(end_by)?;
+    // Each step opens the place anew, under its own persona's name and rights.
+    let each_step = || {
+        let (mut task, mut is_first) = (task, true);
+        while task.state == State::InProgress {
+            stop.check_wind_down()?;
+            let mut job = Job::new(team, journal, stop, lease, task)?;
+            match th_agent::check(&job.persona) {
+                // Another worker may have that vendor's CLI.
+                Err(error) if !is_first => {
+                    return job.record([Change::Released { reason: Some(error.to_string()) }]);
+                }
+                checked => checked?,
+            }
+            drop(place.take());
+            let place = place.insert(Place::for_runner(&mut job)?);
+            let policy = place.first_policy(&job)?;
+            let worker =
+                Worker { context, reporter: Reporter::new(&id, team, out), job, place, policy, agent: None };
+            (task, is_first) = (worker.run()?, false);
+        }
+        Ok(())
+    };
+    each_step().or_else(end_by)?;
     let task = journal.get(&id)?;
     if let Some(Err(kept)) = place.map(|place| place.close(&task)) {
         th_cli::warn(kept);
@@ -67,9 +82,10 @@ struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    fn run(mut self) -> Result<()> {
+    /// Works until the task stops or comes to another step.
+    fn run(mut self) -> Result<Task> {
         let limits = &self.job.team.settings.limits;
-        if self.job.task.work.in_turn {
+        if self.job.task.work.in_turn.is_some() {
             let Saved { changed, commit } = self.place.save(&self.job)?;
             let text = "its runner ended in the middle of the turn".into();
             self.job.record([Change::TurnFailed {
@@ -80,15 +96,16 @@ impl Worker<'_> {
                 counts: true,
             }])?;
         }
-        th_agent::check_paths(self.job.persona, &self.job.sandbox(&self.place.area))?;
-        if self.job.task.turns == 0 {
+        th_agent::check_paths(&self.job.persona, &self.job.sandbox(&self.place.area))?;
+        if self.job.task.turns == 0 && !self.job.task.is_auxiliary() {
             self.place.take_baselines(&self.job, &self.policy)?;
         }
-        while self.job.task.state == State::InProgress {
-            let (task, persona) = (&self.job.task, self.job.persona);
+        let step = self.job.task.step.clone();
+        while self.job.task.state == State::InProgress && self.job.task.step == step {
+            let (task, persona) = (&self.job.task, &self.job.persona);
             if task.work.says_done && task.work.inbox.is_empty() {
                 self.settle()?;
-            } else if let Some(reason) = limit_reached(task, limits, persona.rights.access) {
+            } else if let Some(reason) = limit_reached(task, limits, self.job.is_read_only()) {
                 self.job.record([Change::Blocked { reason }])?;
             } else if let Some(pause) =
                 self.job.journal.pauses(limits)?.iter().find(|pause| pause.holds(&persona.account()))
@@ -97,13 +114,13 @@ impl Worker<'_> {
                 self.job.record([Change::Released { reason: Some(reason) }])?;
             } else {
                 self.job.stop.check_wind_down()?;
-                if self.policy.tdd && task.turns > 0 {
+                if self.policy.tdd && task.turns > 0 && !self.job.is_read_only() {
                     self.place.look_for_red(&mut self.job, &self.policy)?;
                 }
                 self.take_turn(limits)?;
             }
         }
-        Ok(())
+        Ok(self.job.task)
     }
 
     fn settle(&mut self) -> Result<()> {
@@ -120,8 +137,8 @@ impl Worker<'_> {
     }
 
     fn take_turn(&mut self, limits: &Limits) -> Result<()> {
-        let (persona, area) = (self.job.persona, &self.place.area);
-        let rules = prompt::task_rules(persona, self.place.is_worktree(), self.policy.tdd);
+        let (persona, area) = (&self.job.persona.clone(), &self.place.area);
+        let rules = prompt::task_rules(&self.job, self.place.is_worktree(), self.policy.tdd);
         let instructions = prompt::instructions(self.job.team, persona, area, &area.dir, &rules)?;
         self.job.record([Change::TurnStarted { turn: self.job.task.turns + 1 }])?;
         let Job { task, journal, lease, stop, .. } = &self.job;
@@ -147,10 +164,14 @@ impl Worker<'_> {
             task_spend: Some(task.work.used.spend),
             permits: None,
             compact_every: task.compact_every,
+            time_left: task
+                .current_step()
+                .and_then(|step| step.time)
+                .map(|cap| cap.saturating_sub(task.work.used.time)),
             conversation: task.work.conversation.clone().filter(|_| !task.fresh),
             prompt: Some(&|established| {
-                let history = (!established).then(|| journal.history(&task.id)).transpose()?;
-                Ok(prompt::task(task, history.as_ref().map(|(_, events)| events.as_slice())))
+                let told = if established { brief::news(task, []) } else { self.place.brief(&self.job)? };
+                Ok(prompt::task(task, told, !established))
             }),
             remember: &|conversation| {
                 journal
@@ -178,16 +199,24 @@ impl Worker<'_> {
             Ok(text) => {
                 let (task, directive) = (&self.job.task, directive::of(text));
                 let says_done = trouble.is_none()
-                    && match (&directive, task.iters) {
+                    && match (&directive, task.rounds()) {
                         (Directive::Ask(_) | Directive::Blocked(_), _) => false,
                         (_, Some(rounds)) => task.work.used.turns >= rounds,
                         (directive, None) => *directive == Directive::Done,
                     };
                 changes.push(Change::Reply { text: text.clone(), changed, commit, says_done });
+                let by_edge = |verdict| self.place.verdict(&self.job, verdict, Some(text.clone()));
                 changes.extend(match directive {
-                    Directive::Ask(question) => Some(Change::Asked { text: question.into() }),
-                    Directive::Blocked(reason) => Some(Change::Blocked { reason: reason.into() }),
-                    Directive::Done | Directive::Continue => None,
+                    Directive::Ask(question) if task.autonomy == Autonomy::Decide => {
+                        vec![Change::LeftToDecide { text: question.into() }]
+                    }
+                    Directive::Ask(question) => vec![Change::Asked { text: question.into() }],
+                    Directive::Blocked(reason) => match by_edge(Verdict::Blocked) {
+                        none if none.is_empty() => vec![Change::Blocked { reason: reason.into() }],
+                        stepped => stepped,
+                    },
+                    Directive::Revise => by_edge(Verdict::Revise),
+                    Directive::Done | Directive::Continue => Vec::new(),
                 });
             }
             Err(failure) => {
@@ -217,18 +246,24 @@ fn is_the_tasks_own(failure: &Failure) -> bool {
 }
 
 /// Why the task may have no further turn, if that is so.
-fn limit_reached(task: &Task, limits: &Limits, access: Access) -> Option<String> {
+fn limit_reached(task: &Task, limits: &Limits, is_read_only: bool) -> Option<String> {
     let used = &task.work.used;
     let turns = task.iters.unwrap_or(limits.turns);
-    let must_progress = task.iters.is_none() && access != Access::Read;
+    let must_progress = task.rounds().is_none() && !is_read_only;
+    let out_of_time =
+        task.current_step().and_then(|step| Some((step, step.time.filter(|cap| used.time >= *cap)?)));
     let limit = used.spend.reaches("task", limits.task_usd, limits.task_tokens).or_else(|| {
         if used.turns >= turns {
             Some(format!(
                 "limit {} reached: {turns} turns",
                 if task.iters.is_some() { "iters" } else { "turns" }
             ))
-        } else if access == Access::Read
-            && task.blockers.iter().any(|blocker| used.turns > 0 || blocker.code == "merge-conflict")
+        } else if let Some((step, cap)) = out_of_time {
+            Some(format!("limit time reached: step `{}` has had its {}", step.id, th_team::yaml::spell(cap)))
+        } else if is_read_only
+            && task.blockers.iter().any(|blocker| {
+                (used.turns > 0 && blocker.code != "bad-proposal") || blocker.code == "merge-conflict"
+            })
         {
             Some("a read-only persona cannot clear a blocker".into())
         } else if must_progress && used.fruitless_turns >= MOST_FRUITLESS_TURNS {

@@ -6,10 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use th_error::{Cannot, Result};
-use th_journal::{Change, Event, Task, Thread};
-use th_proc::Excerpt;
+use th_journal::{Task, Thread};
 use th_sandbox::Area;
-use th_team::{Access, Persona, Team, read_optional};
+use th_team::{Access, Persona, Team};
+use th_work::Job;
+use th_work::brief::{character, paragraphs, recalled, section};
 
 const TASK_RULES: &str = "\
 You work unattended on one task, in the current folder. End each reply with one of these as its last line:
@@ -21,6 +22,8 @@ Your reply is kept as the task's note: say what you did and what is left. Never 
 If a folder that you work in has an AGENTS.md or CLAUDE.md of its own, read it first.";
 const MOST_INSTRUCTION_FILES: usize = 20;
 const COMMITS: &str = "th commits your changes after each turn, so do not commit or switch branches.";
+const READ_ONLY: &str = "You review and report: no change that you make to a file is kept.";
+const REVISE: &str = "To send the work back, say what must change and end with `TH: revise REASON`. Here `TH: done` approves it.";
 const RED_FIRST: &str = "Tests come first. In one turn, write tests that build and fail by an assertion, and end with \
 `TH: continue`; th sees them fail. Only in a later turn make them pass.";
 const QUEUEING: &str = "`th-journal list` shows the team's tasks, and `th-journal new TEXT --check COMMAND` queues one. \
@@ -35,20 +38,7 @@ pub fn instructions(
     project: &Path,
     rules: &str,
 ) -> Result<String> {
-    let mut parts = Vec::new();
-    if !team.solo {
-        parts.push(
-            read_optional(&persona.prompt_file)?.unwrap_or_else(|| format!("You are {}.", persona.name)),
-        );
-        let charter =
-            fs::read_dir(team.root.join("charter")).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut pages: Vec<PathBuf> =
-            charter.filter(|path| path.extension().is_some_and(|end| end == "md")).collect();
-        pages.sort();
-        for page in pages {
-            parts.extend(read_optional(&page)?);
-        }
-    }
+    let mut parts = if team.solo { Vec::new() } else { character(team, persona)? };
     let top = area.writable.as_deref().filter(|top| project.starts_with(top)).unwrap_or(project);
     let folders: Vec<&Path> = project.ancestors().take_while(|dir| dir.starts_with(top)).collect();
     let names = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
@@ -91,14 +81,16 @@ fn project_instructions(team: &Team, file: &Path, top: &Path) -> Result<Option<S
     Ok((!text.is_empty() && text != "@AGENTS.md").then(|| text.into()))
 }
 
-pub fn task_rules(persona: &Persona, in_worktree: bool, tdd: bool) -> String {
-    let commits = in_worktree && persona.rights.access != Access::Read;
+pub fn task_rules(job: &Job, in_worktree: bool, tdd: bool) -> String {
+    let writes = !job.is_read_only();
+    let may_revise = job.task.current_step().is_some_and(|step| !step.revise.is_empty());
     [
         "# Working under th",
         TASK_RULES,
-        if tdd { RED_FIRST } else { "" },
-        if commits { COMMITS } else { "" },
-        limits_of(persona),
+        if may_revise { REVISE } else { "" },
+        if tdd && writes { RED_FIRST } else { "" },
+        if in_worktree && writes { COMMITS } else { "" },
+        if writes { limits_of(&job.persona) } else { READ_ONLY },
         QUEUEING,
     ]
     .into_iter()
@@ -122,7 +114,7 @@ pub fn chat_rules(team: &Team, persona: &Persona, project: &Path) -> String {
 fn limits_of(persona: &Persona) -> &'static str {
     match (persona.rights.access, persona.rights.network) {
         (Access::Full, _) => "",
-        (Access::Read, _) => "You review and report: no change that you make to a file is kept.",
+        (Access::Read, _) => READ_ONLY,
         (Access::Sandbox, true) => "You can write only in the current folder and $TMPDIR.",
         (Access::Sandbox, false) => {
             "You can write only in the current folder and $TMPDIR, and have no network."
@@ -130,48 +122,17 @@ fn limits_of(persona: &Persona) -> &'static str {
     }
 }
 
-/// The prompt of a task's next turn. `history` is given when the conversation does not hold the task yet.
-pub fn task(task: &Task, history: Option<&[Event]>) -> String {
-    let mut parts = Vec::new();
-    if let Some(history) = history {
-        let title = if task.brief.contains(&task.title) { "" } else { &task.title };
-        parts.extend([format!("# Task {}", task.id), title.into(), task.brief.clone()]);
-        parts.push(section("Checks that must pass", task.checks.iter().map(|check| format!("- `{check}`"))));
-        parts.push(recalled(section("Notes from earlier turns", last_notes(history))));
-    }
-    let unheard = &task.work.inbox;
-    let heard = history.into_iter().flatten().filter_map(|event| match &event.change {
-        Change::Answered { text } | Change::Continued { text } => Some(text),
-        Change::Amended(amendment) => amendment.text.as_ref(),
-        _ => None,
-    });
-    let heard = heard.filter(|text| !unheard.iter().any(|other| other.ends_with(*text)));
-    parts.push(section("From the operator", heard.chain(unheard).cloned()));
-    let blockers = task.blockers.iter().take(10).map(th_gate::Blocker::for_an_agent);
-    parts.push(section("Not done yet", blockers));
+/// A turn's prompt: the brief or the news, and what to do with it.
+pub fn task(task: &Task, told: String, is_new: bool) -> String {
     let round = task.work.used.turns;
-    parts.push(match task.iters {
+    let cue = match task.rounds() {
         Some(rounds) if round > 1 => {
             format!("This is turn {round} of {rounds}. Review the work so far critically, and improve on it.")
         }
-        _ if history.is_some() && task.turns <= 1 => "Begin.".into(),
+        _ if is_new && (task.turns <= 1 || (task.workflow.is_some() && round <= 1)) => "Begin.".into(),
         _ => "Carry on from the files as they are now.".into(),
-    });
-    paragraphs(parts)
-}
-
-fn last_notes(history: &[Event]) -> Vec<String> {
-    let notes = history.iter().rev().filter_map(|event| match &event.change {
-        Change::Note { text } | Change::Reply { text, .. } => Some(Excerpt::of(text, 2000)),
-        Change::TurnFailed { text, counts: true, .. } => {
-            Some(format!("(A turn failed: {})", Excerpt::of(text, 300)))
-        }
-        _ => None,
-    });
-    let mut notes: Vec<String> =
-        notes.take(3).map(|note| note.lines().map(|line| format!("> {line}\n")).collect()).collect();
-    notes.reverse();
-    notes
+    };
+    paragraphs(vec![told, cue])
 }
 
 /// A chat message for a conversation that does not hold the thread's earlier ones.
@@ -181,18 +142,4 @@ pub fn chat_with_history(thread: &Thread, prompt: &str) -> String {
         history if history.is_empty() => prompt.into(),
         history => format!("{history}\n\n## The new message\n{prompt}"),
     }
-}
-
-/// Marks text as told before, so that memory does not take it in a second time.
-fn recalled(text: String) -> String {
-    if text.is_empty() { text } else { format!("<th-memory>\n{text}\n</th-memory>") }
-}
-
-fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {
-    let items: Vec<String> = items.into_iter().collect();
-    if items.is_empty() { String::new() } else { format!("## {title}\n{}", items.join("\n")) }
-}
-
-fn paragraphs(parts: Vec<String>) -> String {
-    parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

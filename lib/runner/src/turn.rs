@@ -38,6 +38,8 @@ pub struct Turn<'a> {
     /// Where answers to `permit.asked` arrive, if anyone is there to give them.
     pub permits: Option<&'a Receiver<bool>>,
     pub compact_every: Option<u32>,
+    /// What is left of a workflow step's time.
+    pub time_left: Option<Duration>,
     pub conversation: Option<Conversation>,
     /// The prompt, given whether the conversation already holds what came before. With none, the
     /// turn only compacts.
@@ -128,7 +130,7 @@ impl Turn<'_> {
         let deadlines = Deadlines {
             first_output: limits.first_output.unwrap_or(usual),
             silence: limits.silence,
-            total: limits.turn_time,
+            total: limits.turn_time.min(self.time_left.unwrap_or(Duration::MAX)),
         };
         Watch::new(deadlines, self.stop, self.reporter.log(logs::RAW))
     }

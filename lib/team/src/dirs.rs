@@ -1,10 +1,12 @@
-//! The folders that th keeps outside a team, and the paths that people write.
+//! The folders that th keeps outside a team, the paths that people write, and writing a file whole.
 
 use std::env;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{DirBuilder, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
 use th_error::{Cannot, Error, Result};
 
 /// Worktrees and scratch folders of threads. Not temporary storage: unfinished work lives here.
@@ -58,4 +60,30 @@ pub fn expand_home(path: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.into(),
     }
+}
+
+/// Writes a file whole or not at all. A link is written through, and the file keeps its mode.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let file = path.canonicalize().or_else(|_| std::path::absolute(path)).cannot("find", path.display())?;
+    let mode = match file.metadata() {
+        Ok(found) if !found.is_file() => {
+            return Err(
+                Error::new("not-found", format!("{} is not a file", path.display())).hint("check the path")
+            );
+        }
+        found => found.map_or(0o666, |found| found.permissions().mode()),
+    };
+    draft(&file, bytes, mode)?.persist(&file).map(drop).cannot("write", file.display())
+}
+
+/// A synced file with this content, beside where `file` is to be.
+pub fn draft(file: &Path, bytes: &[u8], mode: u32) -> Result<NamedTempFile> {
+    let write = || {
+        let dir = file.with_file_name("");
+        std::fs::create_dir_all(&dir)?;
+        let mut draft =
+            tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(&dir)?;
+        draft.write_all(bytes).and_then(|()| draft.as_file().sync_data()).map(|()| draft)
+    };
+    write().cannot("write", file.display())
 }

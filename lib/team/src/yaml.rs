@@ -47,6 +47,35 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source
     Ok(Option::deserialize(source)?.unwrap_or_default())
 }
 
+/// A list of texts, or a single one written without brackets.
+pub fn one_or_many<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {
+    struct Forms;
+    impl<'de> de::Visitor<'de> for Forms {
+        type Value = Vec<String>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a text or a list of texts")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<String>, E> {
+            Ok(vec![text.into()])
+        }
+
+        fn visit_u64<E: de::Error>(self, number: u64) -> Result<Vec<String>, E> {
+            Ok(vec![number.to_string()])
+        }
+
+        fn visit_unit<E: de::Error>(self) -> Result<Vec<String>, E> {
+            Ok(Vec::new())
+        }
+
+        fn visit_seq<S: de::SeqAccess<'de>>(self, list: S) -> Result<Vec<String>, S::Error> {
+            Vec::deserialize(de::value::SeqAccessDeserializer::new(list))
+        }
+    }
+    source.deserialize_any(Forms)
+}
+
 /// A length of time above zero, with its unit: `90s`, `30m`, `1h 30m`.
 pub fn duration<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
     const LONGEST: Duration = Duration::from_hours(24 * 30);

@@ -44,6 +44,6 @@ impl Place {
             }),
             _ => None,
         };
-        work(&settle::gate(job, policy, revision.as_ref(), &job.sandbox(&self.area))?)
+        work(&settle::gate(job, policy, &[], revision.as_ref(), &job.sandbox(&self.area))?)
     }
 }

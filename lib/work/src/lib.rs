@@ -3,10 +3,13 @@
 //! th-run and `th-journal done` both finish a task through [`Place::settle`], so there is one gate
 //! and one landing.
 
+pub mod brief;
+mod checks;
 mod evidence;
 mod folder;
 mod land;
 mod settle;
+mod steps;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -25,7 +28,8 @@ use worktree::Worktree;
 pub struct Job<'a> {
     pub team: &'a Team,
     pub journal: &'a Journal,
-    pub persona: &'a Persona,
+    /// With the rights that it has in the task's present step.
+    pub persona: Persona,
     pub stop: &'a Stop,
     pub lease: &'a str,
     /// As of the last change made here.
@@ -33,6 +37,21 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    pub fn new(
+        team: &'a Team,
+        journal: &'a Journal,
+        stop: &'a Stop,
+        lease: &'a str,
+        task: Task,
+    ) -> Result<Job<'a>> {
+        Ok(Job { team, journal, persona: persona_for(team, &task)?, stop, lease, task })
+    }
+
+    /// Whether nothing that its agent changes is to be kept.
+    pub fn is_read_only(&self) -> bool {
+        is_read_only(&self.persona, &self.task)
+    }
+
     pub fn record(&mut self, changes: impl IntoIterator<Item = Change>) -> Result<()> {
         self.task = self.journal.change(&self.task.id, By::Holder { lease: self.lease }, changes)?;
         Ok(())
@@ -44,7 +63,7 @@ impl<'a> Job<'a> {
 
     /// The box for this task's agent, checks and setup.
     pub fn sandbox(&self, area: &Area) -> Plan<'a> {
-        let mut plan = Plan::for_persona(self.team, self.persona, area.clone(), &self.task.id);
+        let mut plan = Plan::for_persona(self.team, &self.persona, area.clone(), &self.task.id);
         plan.variables.push(("TH_TASK", self.task.id.clone()));
         plan.variables.extend(self.task.origin.iter().flat_map(th_journal::Origin::variables));
         plan
@@ -81,7 +100,7 @@ impl Place {
     /// Where a runner's agent works: a worktree of its own, made ready, or the folder of a project
     /// that is not in git. Waits while anyone else is there.
     pub fn for_runner(job: &mut Job) -> Result<Place> {
-        let project = project_of(job.team, job.persona, &job.task)?;
+        let project = project_of(job.team, &job.task)?;
         match Repo::holding(&project)? {
             Some(repo) => {
                 let worktree = Worktree::open(job, &repo)?;
@@ -94,9 +113,16 @@ impl Place {
     /// Where someone has worked by hand: `dir`, else the task's worktree, else the project itself.
     pub fn by_hand(job: &mut Job, dir: Option<&Path>) -> Result<Place> {
         let dir = match dir {
+            Some(_) if job.task.workflow.is_some() => {
+                return Err(Error::new("usage", "a workflow's steps are worked in the task's own worktree")
+                    .hint("leave out --dir; `th-journal brief` names the worktree"));
+            }
             Some(dir) => dirs::resolve(dir)?,
-            None if job.task.work.start.is_some() => return Place::for_runner(job),
-            None => project_of(job.team, job.persona, &job.task)?,
+            // The next step may be another's, who must find this one's work on the branch.
+            None if job.task.work.start.is_some() || job.task.workflow.is_some() => {
+                return Place::for_runner(job);
+            }
+            None => project_of(job.team, &job.task)?,
         };
         match Repo::holding(&dir)? {
             Some(repo) => Ok(Place { area: Area::in_place(&dir, Some(&repo)), kind: Kind::Checkout(repo) }),
@@ -117,8 +143,10 @@ impl Place {
     /// Keeps what a turn changed, or for a read-only persona drops it.
     pub fn save(&mut self, job: &Job) -> Result<Saved> {
         match &mut self.kind {
-            Kind::Worktree(worktree) if job.is_by_hand() => worktree.commit(&job.task),
-            Kind::Worktree(worktree) => worktree.keep_or_drop(job.persona, &job.task),
+            Kind::Worktree(worktree) if job.is_by_hand() && job.task.workflow.is_none() => {
+                worktree.commit(&job.task)
+            }
+            Kind::Worktree(worktree) => worktree.keep_or_drop(&job.persona, &job.task),
             Kind::Folder(folder) => Ok(Saved { changed: folder.has_changed(), commit: None }),
             Kind::Checkout(_) => Ok(Saved::default()),
         }
@@ -152,7 +180,22 @@ impl Place {
     }
 }
 
-pub fn project_of(team: &Team, persona: &Persona, task: &Task) -> Result<PathBuf> {
+/// A persona with `access: full` keeps it in a read-only step, since its machine may have no sandbox.
+fn persona_for(team: &Team, task: &Task) -> Result<Persona> {
+    let mut persona = team.roster.pick(Some(&task.persona))?.clone();
+    if persona.rights.access == Access::Sandbox && is_read_only(&persona, task) {
+        persona.rights.access = Access::Read;
+    }
+    Ok(persona)
+}
+
+fn is_read_only(persona: &Persona, task: &Task) -> bool {
+    persona.rights.access == Access::Read || task.current_step().is_some_and(|step| step.read_only)
+}
+
+/// All the steps of a workflow work in the project of the task's own persona.
+pub fn project_of(team: &Team, task: &Task) -> Result<PathBuf> {
+    let persona = team.roster.pick(Some(task.work.walk.as_ref().map_or(&task.persona, |walk| &walk.own)))?;
     dirs::resolve(&team.project(persona, task.project.as_deref())).map_err(|error| {
         Error::new("no-project", error.message)
             .hint("correct `project` in configs/team.yaml, or restore that folder")

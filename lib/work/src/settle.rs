@@ -13,13 +13,31 @@ use th_journal::{Change, Task};
 use th_proc::{Excerpt, Lock};
 use th_sandbox::Plan;
 use th_team::Land;
+use th_workflow::Scope;
 
+use crate::checks::Checks;
+use crate::steps::{self, has_ended, scope};
 use crate::{Job, Kind, Place, land};
 
 impl Place {
-    /// Ends with the task done, or still in progress with its blockers recorded. `text` replaces the
-    /// last reply as the result.
+    /// Ends with the task done, at its workflow's next step, or still where it was with its blockers
+    /// recorded. `text` replaces the last reply as the result.
     pub fn settle(
+        &mut self,
+        job: &mut Job,
+        text: Option<String>,
+        mut report: impl FnMut(&Receipt),
+    ) -> Result<()> {
+        if scope(&job.task) != Scope::Landing || (job.task.is_auxiliary() && !has_ended(&job.task)) {
+            self.settle_step(job, text, &mut report)
+        } else if job.task.is_auxiliary() {
+            steps::deliver(job)
+        } else {
+            self.settle_whole(job, text, &mut report)
+        }
+    }
+
+    fn settle_whole(
         &mut self,
         job: &mut Job,
         text: Option<String>,
@@ -37,16 +55,7 @@ impl Place {
         };
         for _ in 0..ATTEMPTS {
             let checks = job.task.checks.clone();
-            let verdict = self.judge(job, &mut report)?;
-            let verified = verdict.verifies(!checks.is_empty());
-            // This also proves that the lease still holds, just before anything lands.
-            let question = for_the_operator(&job.task, &verdict.blockers).map(|text| Change::Asked { text });
-            let note = (!verdict.notes.is_empty()).then(|| Change::Note { text: verdict.notes.join("\n") });
-            let gated = Change::Gated { receipts: verdict.receipts, blockers: verdict.blockers };
-            job.record([gated].into_iter().chain(note).chain(question))?;
-            if !job.task.blockers.is_empty() {
-                return Ok(());
-            }
+            let Some(verified) = self.pass_gate(job, &mut report)? else { return Ok(()) };
             job.task.check_unamended(&checks)?;
             let mut commit = None;
             if let Kind::Worktree(worktree) = &self.kind {
@@ -55,12 +64,38 @@ impl Place {
                 }
                 commit = Some(worktree.head.clone());
             }
-            return job.record([Change::Done { verified, text, commit, checks }]);
+            let last_step = self.verdict(job, th_workflow::Verdict::Done, text.clone());
+            return job.record(last_step.into_iter().chain([Change::Done {
+                verified,
+                text,
+                commit,
+                checks,
+            }]));
         }
         Err(Error::new("not-landed", "the branch to land on kept moving while the checks ran"))
     }
 
-    fn judge(&mut self, job: &Job, report: impl FnMut(&Receipt)) -> Result<Verdict> {
+    /// Runs as much of the gate as applies, and records what it said. If it passed, says whether that
+    /// verifies the task.
+    pub(crate) fn pass_gate(&mut self, job: &mut Job, report: impl FnMut(&Receipt)) -> Result<Option<bool>> {
+        let (checks, judged) = (Checks::of(job)?, (scope(&job.task), job.task.step.clone()));
+        let mut verdict = self.judge(job, &checks.all, report)?;
+        let verified = checks.verify(&verdict);
+        checks.name_regressions(&mut verdict.blockers);
+        // This also proves that the lease still holds, just before anything lands.
+        let question = for_the_operator(&job.task, &verdict.blockers).map(|text| Change::Asked { text });
+        let note = (!verdict.notes.is_empty()).then(|| Change::Note { text: verdict.notes.join("\n") });
+        let passed = verdict.blockers.is_empty();
+        let gated = Change::Gated { receipts: verdict.receipts, blockers: verdict.blockers };
+        job.record([gated].into_iter().chain(note).chain(question))?;
+        if passed && judged != (scope(&job.task), job.task.step.clone()) {
+            return Err(job.task.amended());
+        }
+        Ok(passed.then_some(verified))
+    }
+
+    fn judge(&mut self, job: &Job, checks: &[String], report: impl FnMut(&Receipt)) -> Result<Verdict> {
+        let scope = scope(&job.task);
         let (mut has_landed, mut is_as_at_claim) = (false, false);
         let revision = match &mut self.kind {
             Kind::Folder(_) => None,
@@ -74,14 +109,18 @@ impl Place {
                 Some(Revision::of_working_copy(repo, base)?)
             }
             Kind::Worktree(worktree) => {
-                let target = land::target_tip(job, worktree)?;
+                let target = if scope == Scope::Landing { land::target_tip(job, worktree)? } else { None };
                 let blockers = worktree.bring_up_to_date(job, target.as_deref())?;
                 if !blockers.is_empty() {
                     return Ok(Verdict { blockers, ..Verdict::default() });
                 }
                 has_landed = job.task.commit.is_some() && target.as_ref() == Some(&worktree.head);
                 // Against the target, others' changes to protected files are not taken for this task's.
-                let base = target.or(Some(worktree.start.base.clone()));
+                let base = match scope {
+                    Scope::Project | Scope::Task => worktree.merged_target(job)?,
+                    Scope::Step | Scope::Landing => target,
+                };
+                let base = base.or(Some(worktree.start.base.clone()));
                 Some(Revision {
                     snapshot: Snapshot::of_head(&worktree.git)?,
                     base,
@@ -98,8 +137,15 @@ impl Place {
             policy
                 .also_protect(files.iter().filter_map(|file| file.strip_prefix(&worktree.area.project).ok()));
         }
+        let policy = match scope {
+            Scope::Step => Policy::default(),
+            Scope::Project | Scope::Task => policy.for_a_step(scope == Scope::Task),
+            // The project's checks say nothing about a workflow that only reads.
+            Scope::Landing if job.task.workflow.is_some() && job.is_read_only() => Policy::default(),
+            Scope::Landing => policy,
+        };
         let sandbox = job.sandbox(&self.area);
-        let gate = gate(job, &policy, revision.as_ref(), &sandbox)?;
+        let gate = gate(job, &policy, checks, revision.as_ref(), &sandbox)?;
         let mut verdict = match &mut self.kind {
             Kind::Worktree(worktree) => {
                 let (verdict, unseen) = worktree.while_checking(|| gate.judge(report))?;
@@ -121,13 +167,14 @@ impl Place {
 pub(crate) fn gate<'a>(
     job: &'a Job,
     policy: &'a Policy,
+    own_checks: &'a [String],
     revision: Option<&'a Revision>,
     sandbox: &'a Plan<'a>,
 ) -> Result<Gate<'a>> {
     let start = job.task.work.start.as_ref().map(|start| start.base.as_str());
     Ok(Gate {
         policy,
-        own_checks: &job.task.checks,
+        own_checks,
         allow_removing: &job.task.allow_removing,
         waived: &job.task.waived,
         revision,

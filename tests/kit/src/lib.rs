@@ -185,6 +185,14 @@ impl World {
         self.sh(&format!("th-journal show {id}")).ok().one("task")
     }
 
+    /// Edits the journal behind th's back, to stand for time that has passed.
+    pub fn sql(&self, statement: &str) {
+        rusqlite::Connection::open(self.path("tigers/.th/journal.db"))
+            .unwrap()
+            .execute_batch(statement)
+            .unwrap();
+    }
+
     pub fn drive(&self) -> Ran {
         self.sh("th-run drive --until-idle")
     }

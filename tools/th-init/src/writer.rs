@@ -1,12 +1,11 @@
 //! Writes into a team's folder without overwriting, and takes it all back unless told to keep it.
 
-use std::fs::{self, Permissions};
-use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
 use th_error::{Cannot, Result};
+use th_team::dirs;
 
 pub struct Writer {
     root: PathBuf,
@@ -35,7 +34,10 @@ impl Writer {
     pub fn file(&mut self, path: impl AsRef<Path>, text: &str, mode: u32) -> Result<()> {
         let file = self.root.join(path);
         if is_missing(&file) {
-            self.draft(&file, text, mode)?.persist_noclobber(&file).cannot("write", file.display())?;
+            self.folder(file.with_file_name(""))?;
+            dirs::draft(&file, text.as_bytes(), mode)?
+                .persist_noclobber(&file)
+                .cannot("write", file.display())?;
             self.created.push(file.clone());
             self.written.push(file);
         }
@@ -52,12 +54,11 @@ impl Writer {
         Ok(())
     }
 
-    /// Cannot be taken back, so it comes last. A link is written through, and the file keeps its mode.
+    /// Cannot be taken back, so it comes last.
     pub fn replace(&mut self, path: &str, text: &str) -> Result<()> {
         let named = self.root.join(path);
-        let file = named.canonicalize().unwrap_or(named.clone());
-        let mode = file.metadata().map_or(0o666, |found| found.permissions().mode());
-        self.draft(&file, text, mode)?.persist(&file).cannot("write", file.display())?;
+        self.folder(named.with_file_name(""))?;
+        dirs::replace(&named, text.as_bytes())?;
         self.written.push(named);
         Ok(())
     }
@@ -66,21 +67,6 @@ impl Writer {
     pub fn keep(mut self) -> Vec<PathBuf> {
         self.created.clear();
         self.written.iter().map(|file| file.strip_prefix(&self.root).unwrap_or(file).into()).collect()
-    }
-
-    fn draft(&mut self, file: &Path, text: &str, mode: u32) -> Result<NamedTempFile> {
-        let dir = file.with_file_name("");
-        self.folder(&dir)?;
-        let write = || {
-            let draft =
-                tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(&dir)?;
-            draft
-                .as_file()
-                .write_all(text.as_bytes())
-                .and_then(|()| draft.as_file().sync_data())
-                .map(|()| draft)
-        };
-        write().cannot("write", file.display())
     }
 }
 

@@ -43,7 +43,7 @@ pub fn direct(args: &Args) -> Result<(Team, Journal)> {
 /// The box is what stops an agent. This tells it why, and what to do instead.
 pub fn refuse_agents(args: &Args) -> Result<()> {
     spool(args).map_or(Ok(()), |_| {
-        Err(Error::refused("beyond-rights", "an agent of th-run can use only new, list, show and status")
+        Err(Error::refused("beyond-rights", "an agent of th-run can only read the journal and queue work")
             .hint("to finish your task, make `TH: done` the last line of your reply"))
     })
 }

@@ -1,10 +1,16 @@
 //! th-journal: keeps tasks and their history.
 
+mod deferred;
 mod desk;
+mod finish;
 mod new;
 mod operator;
+mod plans;
+mod pull;
 mod read;
+mod schedule;
 mod worker;
+mod workflows;
 
 use std::process::ExitCode;
 
@@ -17,11 +23,11 @@ const TOOL: Tool = Tool {
 and is on disk before it is printed. An id may be shortened to any prefix that is unique, and a dash in place \
 of an id or a text reads standard input.
 
-Operators use new, answer, continue, amend, waive, retry and cancel. Workers use claim, and then note, renew, done, \
+Operators use new, answer, continue, amend, waive, retry and cancel. Workers use sweep and claim, and then brief, note, renew, done, revise, \
 release, block and ask with the lease that it printed. A lease lasts 30 minutes from its last note or \
 renewal; a write with a stale one is refused with status 1.
 
-An agent that th-run started can use new, list, show and status only.",
+An agent that th-run started can use new, defer, deferred, shape, list, show and status only.",
     verbs: &[
         new::NEW,
         read::LIST,
@@ -35,12 +41,23 @@ An agent that th-run started can use new, list, show and status only.",
         operator::RETRY,
         operator::CANCEL,
         operator::RESUME,
-        worker::CLAIM,
+        plans::IMPORT,
+        plans::EXPORT,
+        workflows::WORKFLOWS,
+        workflows::APPEND,
+        schedule::SCHEDULE,
+        deferred::DEFER,
+        deferred::DEFERRED,
+        deferred::SHAPE,
+        pull::SWEEP,
+        pull::CLAIM,
+        pull::BRIEF,
         worker::NOTE,
         worker::RENEW,
-        worker::DONE,
+        finish::DONE,
+        finish::REVISE,
         worker::RELEASE,
-        worker::BLOCK,
+        finish::BLOCK,
         worker::ASK,
     ],
 };

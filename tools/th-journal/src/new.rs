@@ -1,14 +1,13 @@
 //! `th-journal new`, and the flags that describe a task.
 
-use std::fs::File;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::mpsc;
 use std::{io, iter, thread};
 
 use th_cli::input::{self, Line};
 use th_cli::{Answer, Args, Flag, Out, Value, Verb};
-use th_error::{Cannot, Result};
-use th_journal::{NewTask, Reply, Request, Task};
+use th_error::Result;
+use th_journal::{Autonomy, NewTask, Reply, Request, Task};
 
 use crate::desk::{Desk, unexpected};
 
@@ -25,14 +24,25 @@ pub const AFTER: Flag =
 pub const PRIORITY: Flag = Flag::with("priority", Value::Text("N"), "Higher goes first (default: 0).");
 pub const ITERS: Flag =
     Flag::with("iters", Value::Text("N"), "Take exactly N turns, each improving on the last.");
-const ALLOW_REMOVING: Flag =
+pub const AT: Flag =
+    Flag::with("at", Value::Text("TIME"), "Start no sooner, as in 22:00, \"in 2h\" or \"2030-01-05 09:00\".");
+pub const AUTONOMY: Flag = Flag::with(
+    "autonomy",
+    Value::OneOf(&["ask", "decide"]),
+    "Whether its agent asks you (the default), or decides and records.",
+);
+pub const WORKFLOW: Flag =
+    Flag::with("workflow", Value::Text("NAME"), "Take it through this workflow's steps.");
+pub const PLAN: Flag = Flag::switch("plan", "The text is a goal: have the persona propose the tasks.");
+pub const REVIEW: Flag = Flag::switch("review", "With --plan, wait for your approval of the tasks.");
+pub const ALLOW_REMOVING: Flag =
     Flag::with("allow-removing", Value::Text("GLOB"), "Let tests with such ids be removed or skipped.")
         .repeating();
-const FRESH: Flag = Flag::switch("fresh", "Start each turn with a new context and the notes.");
+pub const FRESH: Flag = Flag::switch("fresh", "Start each turn with a new context and the notes.");
 const COMPACT_EVERY: Flag =
     Flag::with("compact-every", Value::Text("K"), "Compact the conversation every K turns.");
-const PROJECT: Flag = Flag::with("project", Value::Dir, "Work in this project instead of the team's.");
-const KEY: Flag =
+pub const PROJECT: Flag = Flag::with("project", Value::Dir, "Work in this project instead of the team's.");
+pub const KEY: Flag =
     Flag::with("key", Value::Text("KEY"), "If a task already has this key, print it and add nothing.");
 
 pub const NEW: Verb = Verb {
@@ -52,10 +62,17 @@ pub const NEW: Verb = Verb {
         COMPACT_EVERY,
         PROJECT,
         KEY,
+        WORKFLOW,
+        PLAN,
+        REVIEW,
+        AT,
+        AUTONOMY,
     ],
     examples: &[
         "th-journal new \"Fix the flaky checkout test\" --check 'cargo test'",
         "th-journal new --prd search.md --after 4f2k --iters 3",
+        "th-journal new \"Add coupons\" --workflow build-review --at 22:00",
+        "th-journal new --plan \"Move the shop to PostgreSQL\" --review",
         "echo '{\"title\":\"Update the docs\",\"key\":\"docs\"}' | th-journal new -",
     ],
     run,
@@ -83,10 +100,12 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
 /// What the flags say about a task.
 pub fn described(args: &Args) -> Result<NewTask> {
     let listed = |flag| args.strings(flag).map(|all| Some(all).filter(|all| !all.is_empty()));
-    let brief = args.path(&PRD).map(|file| match file.to_str() {
-        Some("-") => input::text("-".into()),
-        _ => input::read_text(File::open(file).cannot("read", file.display())?, &file.to_string_lossy()),
-    });
+    let brief = args.path(&PRD).map(input::file);
+    if args.has(&REVIEW) && !args.has(&PLAN) {
+        return Err(
+            args.usage("--review goes with --plan; to have work reviewed, use --workflow build-review")
+        );
+    }
     Ok(NewTask {
         title: args.string(&TITLE)?,
         brief: brief.transpose()?,
@@ -95,12 +114,20 @@ pub fn described(args: &Args) -> Result<NewTask> {
         allow_removing: listed(&ALLOW_REMOVING)?,
         after: listed(&AFTER)?,
         priority: args.parsed(&PRIORITY, "a whole number")?,
-        project: args.path(&PROJECT).map(PathBuf::from),
+        project: args.path(&PROJECT).map(absolute),
         iters: args.parsed(&ITERS, "a number of turns")?,
         fresh: args.has(&FRESH).then_some(true),
         compact_every: args.parsed(&COMPACT_EVERY, "a number of turns")?,
         key: args.string(&KEY)?,
         origin: th_journal::Origin::from_env(),
+        workflow: args.string(&WORKFLOW)?,
+        at: args.text(&AT)?.map(th_journal::moment).transpose()?,
+        autonomy: args
+            .text(&AUTONOMY)?
+            .map(|word| if word == "ask" { Autonomy::Ask } else { Autonomy::Decide }),
+        propose: args.has(&PLAN).then_some(true),
+        review: args.has(&REVIEW).then_some(true),
+        from: None,
     })
 }
 
@@ -127,11 +154,13 @@ fn from_records(desk: &Desk, flags: &NewTask, out: &Out) -> Result<Answer> {
     Ok(answer)
 }
 
-fn create(desk: &Desk, mut tasks: Vec<NewTask>) -> Result<Vec<Result<Task>>> {
-    // A runner would look for a relative path from its own folder.
-    for dir in tasks.iter_mut().flat_map(|task| &mut task.project) {
-        *dir = path::absolute(th_team::dirs::expand_home(dir)).unwrap_or_default();
-    }
+/// The journal would look for a relative path from the team's folder.
+fn absolute(dir: &Path) -> PathBuf {
+    path::absolute(th_team::dirs::expand_home(dir)).unwrap_or_default()
+}
+
+pub fn create(desk: &Desk, mut tasks: Vec<NewTask>) -> Result<Vec<Result<Task>>> {
+    tasks.iter_mut().flat_map(|task| &mut task.project).for_each(|dir| *dir = absolute(dir));
     match desk.ask(Request::New(tasks))? {
         Reply::Created(tasks) => Ok(tasks),
         _ => Err(unexpected()),

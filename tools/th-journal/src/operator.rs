@@ -5,7 +5,7 @@ use th_error::Result;
 use th_journal::{Amendment, By, Change, NewTask};
 
 use crate::desk::{self, change, required_text, text};
-use crate::new::{self, AFTER, CHECK, ITERS, PERSONA, PRD, PRIORITY, TITLE};
+use crate::new::{self, AFTER, AT, AUTONOMY, CHECK, ITERS, PERSONA, PRD, PRIORITY, TITLE};
 
 pub const ANSWER: Verb = Verb {
     name: "answer",
@@ -13,7 +13,13 @@ pub const ANSWER: Verb = Verb {
     about: "Answer a task's question, and let it go on.",
     flags: &[],
     examples: &["th-journal answer 4f2k Keep the old endpoint"],
-    run: |args, out| change(args, out, By::Operator, Change::Answered { text: required_text(args)? }),
+    run: |args, out| {
+        let (text, (team, journal)) = (required_text(args)?, desk::direct(args)?);
+        desk::each_task(args, out, |id| {
+            out.emit(&journal.reply(&team, id, text.clone())?);
+            Ok(Answer::Yes)
+        })
+    },
 };
 
 pub const CONTINUE: Verb = Verb {
@@ -65,7 +71,7 @@ pub const AMEND: Verb = Verb {
     name: "amend",
     operands: "ID [TEXT...]",
     about: "Tell an open task's agent something, or replace the fields that the flags give.",
-    flags: &[PRD, TITLE, PERSONA, CHECK, NO_CHECKS, AFTER, NO_AFTER, PRIORITY, ITERS],
+    flags: &[PRD, TITLE, PERSONA, CHECK, NO_CHECKS, AFTER, NO_AFTER, PRIORITY, ITERS, AT, AUTONOMY],
     examples: &[
         "th-journal amend 4f2k Leave the database schema alone",
         "th-journal amend 4f2k --priority 5",
@@ -74,7 +80,8 @@ pub const AMEND: Verb = Verb {
 };
 
 fn amend(args: &Args, out: &Out) -> Result<Answer> {
-    let NewTask { title, brief, persona, checks, after, priority, iters, .. } = new::described(args)?;
+    let NewTask { title, brief, persona, checks, after, priority, iters, at, autonomy, .. } =
+        new::described(args)?;
     let full_name = |name: String| Ok(desk::direct(args)?.0.roster.pick(Some(&name))?.name.clone());
     let amendment = Amendment {
         text: text(args)?,
@@ -85,6 +92,8 @@ fn amend(args: &Args, out: &Out) -> Result<Answer> {
         after: after.or(args.has(&NO_AFTER).then(Vec::new)),
         priority,
         iters,
+        at,
+        autonomy,
     };
     if amendment == Amendment::default() {
         return Err(args.usage("give TEXT, or a flag for the field to change"));

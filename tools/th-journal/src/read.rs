@@ -40,7 +40,7 @@ fn list(args: &Args, out: &Out) -> Result<Answer> {
 pub const SHOW: Verb = Verb {
     name: "show",
     operands: "ID",
-    about: "Print a task, then its events.",
+    about: "Print a task, its workflow and its place in that, then its events.",
     flags: &[],
     examples: &["th-journal show 4f2k"],
     run: show,
@@ -49,10 +49,16 @@ pub const SHOW: Verb = Verb {
 fn show(args: &Args, out: &Out) -> Result<Answer> {
     let desk = Desk::open(args)?;
     desk::each_task(args, out, |id| {
-        let Reply::History(task, events) = desk.ask(Request::Show(id.into()))? else {
+        let Reply::History(task, drawing, events) = desk.ask(Request::Show(id.into()))? else {
             return Err(unexpected());
         };
         out.emit_as([&task], |page| task.show_whole(page));
+        drawing.iter().for_each(|drawing| {
+            out.emit_as([drawing], |page| {
+                th_cli::Record::show(drawing, page);
+                page.end();
+            })
+        });
         out.emit_as(&events, |page| events.iter().for_each(|event| event.show_within_task(page)));
         Ok(Answer::Yes)
     })

@@ -127,7 +127,7 @@ impl Desk {
     fn give_answer(&self, id: &str, asked: &str, text: String) -> Result<String> {
         // After a crash the answer may have been given already, and the task may have a new question.
         if self.shared.journal.get(id)?.since.to_string() == asked {
-            self.shared.journal.change(id, By::Operator, [Change::Answered { text }])?;
+            self.shared.journal.reply(&Team::open(&self.shared.team.root)?, id, text)?;
         }
         Ok(format!("Task `{id}` has its answer, and goes on."))
     }

@@ -154,6 +154,13 @@ impl Runner {
             Message::Signal => self.begin_drain(),
             Message::TaskEnded { lease, result } => {
                 let persona = self.tasks.ended(&lease);
+                if let (Ok(task), Mode::Requests { .. }, None) = (&*result, self.mode, self.drain_ends) {
+                    match self.tasks.follow_parts(task, &self.context) {
+                        Ok(true) if task.state.is_moving() => return,
+                        Ok(_) => {}
+                        Err(error) => self.trouble(&error),
+                    }
+                }
                 match *result {
                     // A task that was only put back is not an outcome, if it is ours to pick up again.
                     Ok(task) if task.state.is_moving() && matches!(self.mode, Mode::Drive { .. }) => {}
@@ -232,6 +239,12 @@ impl Runner {
     /// Claims tasks for the free jobs. True if one that cannot start now soon will.
     fn claim_tasks(&mut self) -> Result<bool> {
         self.context.journal.free_abandoned(th_proc::table::has_ended)?;
+        for run in self.context.journal.run_schedules(&self.context.team)? {
+            run.map_or_else(
+                |error| self.context.out.bad_line(0, &error),
+                |task| self.context.out.emit(&task),
+            );
+        }
         while self.tasks.len() < self.jobs() {
             let found = self.queue.claim(&self.context, &self.tasks.projects())?;
             found.problems.iter().for_each(|problem| self.trouble(problem));

@@ -7,7 +7,7 @@ use std::time::Instant;
 use crossbeam_channel::Sender;
 use jiff::Timestamp;
 use th_error::{Error, Result};
-use th_journal::{By, Change, State, Task};
+use th_journal::{By, Change, Claimant, State, Task, Wanted};
 use th_proc::{Stop, table};
 
 use super::Message;
@@ -66,6 +66,20 @@ impl Tasks {
         let task = context.journal.change(id, By::Holder { lease: &lease }, [adoption])?;
         self.hold(Task { lease: Some(lease), ..task }, context);
         Ok(())
+    }
+
+    /// Claims what `task` has left to do: the parts that it split into, or the whole that it was part of.
+    /// True if there was any.
+    pub fn follow_parts(&mut self, task: &Task, context: &Context) -> Result<bool> {
+        let before = self.held.len();
+        for id in task.parts.iter().chain(&task.part_of) {
+            let claimant = Claimant::Runner { holder: &table::own_name(), term: LEASE_TERM };
+            match context.journal.claim(Wanted::Id(id), claimant) {
+                Err(error) if error.refused => {}
+                claimed => claimed?.into_iter().for_each(|task| self.hold(task, context)),
+            }
+        }
+        Ok(self.held.len() > before)
     }
 
     pub fn hold(&mut self, mut task: Task, context: &Context) {

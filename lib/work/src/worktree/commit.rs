@@ -15,10 +15,24 @@ use crate::Saved;
 
 impl Worktree {
     pub fn keep_or_drop(&mut self, persona: &Persona, task: &Task) -> Result<Saved> {
-        match persona.rights.access {
-            Access::Read => self.discard().map(|()| Saved::default()),
-            Access::Sandbox | Access::Full => self.commit(task),
+        if !crate::is_read_only(persona, task) {
+            return self.commit(task);
         }
+        // Someone outside a box could have committed.
+        let is_unboxed = persona.rights.access == Access::Full || task.work.claimed_by_hand.is_some();
+        if is_unboxed && task.current_step().is_some() {
+            self.restore_git_files()?;
+            let branch = format!("refs/heads/{}", self.start.branch);
+            self.git.run(&["symbolic-ref", "HEAD", &branch])?;
+            self.git.run(&[
+                "reset",
+                "--quiet",
+                "--hard",
+                task.commit.as_ref().unwrap_or(&self.start.base),
+            ])?;
+            self.refresh_head()?;
+        }
+        self.discard().map(|()| Saved::default())
     }
 
     pub fn commit(&mut self, task: &Task) -> Result<Saved> {

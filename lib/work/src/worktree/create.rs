@@ -22,7 +22,8 @@ impl Worktree {
         let folder = folder_name(project);
         let name = register(job, project, &home.join(&folder), &start.branch, &tip)?;
         let ready = Ready { folder, name, ..Ready::default() };
-        let mut worktree = Worktree::attach(job.team, job.persona, &job.task, project, (ready, start, lock))?;
+        let mut worktree =
+            Worktree::attach(job.team, &job.persona, &job.task, project, (ready, start, lock))?;
         let origin = worktree.start.origin.clone();
         if tip == origin {
             worktree.git.run(&["reset", "--quiet", "--hard"])?;
@@ -91,14 +92,20 @@ fn starting_point(job: &Job, project: &Repo) -> Result<(Start, String)> {
             }
         }
     }
+    let worktree = super::homes()?.join(&task.id).join(folder_name(project));
+    // A step that runs beside others gets a copy of the work so far.
+    let whole = task.part_of.as_ref().map(|id| job.journal.get(id)).transpose()?;
+    if let Some((start, commit)) = whole.and_then(|whole| Some((whole.work.start?, whole.commit))) {
+        let tip = commit.unwrap_or(start.base.clone());
+        return Ok((Start { branch, worktree, ..start }, tip));
+    }
     let origin = git.commit("HEAD")?.ok_or_else(|| {
         Error::new("no-commit", format!("{} has no commit to start from", project.top.display()))
             .hint("make one, for example with `git commit --allow-empty -m Start`")
     })?;
     let target = land::current_branch(&git)?;
-    if target.is_none() && job.team.settings.land == Land::Merge {
+    if target.is_none() && job.team.settings.land == Land::Merge && !task.is_auxiliary() {
         return Err(land::nowhere_to_land());
     }
-    let worktree = super::homes()?.join(&task.id).join(folder_name(project));
     Ok((Start { branch, worktree, base: origin.clone(), origin: origin.clone(), target }, origin))
 }

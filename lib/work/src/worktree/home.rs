@@ -34,13 +34,10 @@ pub const READY: &str = "ready.json";
 
 impl Ready {
     pub fn write(&self, home: &Path) -> Result<()> {
-        let (draft, file) = (home.join("ready.draft"), home.join(READY));
-        let write = || {
-            let mut draft_file = fs::File::create(&draft)?;
-            io::Write::write_all(&mut draft_file, &serde_json::to_vec(self)?)?;
-            draft_file.sync_data().and_then(|()| fs::rename(&draft, &file))
-        };
-        write().cannot("write", file.display())
+        dirs::replace(
+            &home.join(READY),
+            &serde_json::to_vec(self).map_err(io::Error::other).cannot("write", READY)?,
+        )
     }
 }
 

@@ -29,8 +29,17 @@ impl Worktree {
         Ok(blockers)
     }
 
+    /// As much of the branch to land on as an earlier attempt to land has merged in.
+    pub fn merged_target(&self, job: &Job) -> Result<Option<String>> {
+        let Some(tip) = crate::land::target_tip(job, self)? else { return Ok(None) };
+        let Some(shared) = self.git.ask(&["merge-base", &tip, &self.head])? else { return Ok(None) };
+        Ok(self.git.contains(&shared, &self.start.base)?.then_some(shared))
+    }
+
     pub(super) fn merge_predecessors(&mut self, job: &Job) -> Result<Vec<Blocker>> {
-        for id in &job.task.after {
+        let whole = job.task.part_of.as_ref().map(|id| job.journal.get(id)).transpose()?;
+        // A part's copy has them already, unless the part is the workflow's first step.
+        for id in &whole.as_ref().filter(|whole| whole.work.start.is_none()).unwrap_or(&job.task).after {
             let Some(commit) = job.journal.get(id)?.commit else { continue };
             // A predecessor in another project has no commit in this one.
             if self.git.commit(&commit)?.is_some() {

@@ -52,7 +52,7 @@ impl Worktree {
         match (read_ready(&home)?, job.task.work.start.clone()) {
             (Some(ready), Some(start)) if home.join(&ready.folder).is_dir() => {
                 let worktree =
-                    Worktree::attach(job.team, job.persona, &job.task, project, (ready, start, lock))?;
+                    Worktree::attach(job.team, &job.persona, &job.task, project, (ready, start, lock))?;
                 worktree.recover(job.is_by_hand())?;
                 Ok(worktree)
             }

@@ -26,10 +26,18 @@ impl Worktree {
                 Error::new("worktree-kept", message).hint("take what you need, then delete that folder")
             );
         }
-        let (ignored, shelf) = (self.ignored_work()?, self.left_out()?);
+        let (ignored, shelf) =
+            (if task.is_auxiliary() { Vec::new() } else { self.ignored_work()? }, self.left_out()?);
         self.shelve(&ignored, &shelf)?;
         fs::remove_file(self.home.join(READY)).cannot("remove", self.home.display())?;
         clear(&self.repo, &self.home, &self.repo.top)?;
+        if task.is_auxiliary() && self.head == self.start.base {
+            th_git::Git::at(&self.area.project).run(&[
+                "update-ref",
+                "-d",
+                &format!("refs/heads/{}", self.start.branch),
+            ])?;
+        }
         ignored.first().map_or(Ok(()), |example| {
             let message = format!("{} left files that git ignores, such as {}", task.id, example.display());
             Err(Error::new("worktree-kept", message)
@@ -40,8 +48,8 @@ impl Worktree {
     pub fn retire_leftover(team: &Team, journal: &Journal, task: &Task) -> Result<()> {
         let home = homes()?.join(&task.id);
         let Some(lock) = Lock::attempt(&home)? else { return Ok(()) };
-        let persona = team.roster.pick(Some(&task.persona))?;
-        let Some(project) = Repo::holding(&project_of(team, persona, task)?)? else { return Ok(()) };
+        let persona = &crate::persona_for(team, task)?;
+        let Some(project) = Repo::holding(&project_of(team, task)?)? else { return Ok(()) };
         // It may have been reopened since the caller looked.
         if journal.get(&task.id)?.state.is_open() {
             return Ok(());

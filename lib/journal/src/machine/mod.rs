@@ -1,7 +1,10 @@
 //! The task state machine. Pure: no storage, and the time is passed in.
 
+mod steps;
+
 use jiff::Timestamp;
 use th_error::{Error, Result};
+use th_workflow::Walk;
 
 use crate::task::Used;
 use crate::{Amendment, Change, State, Task};
@@ -13,26 +16,43 @@ impl Task {
     /// Applies `change`, or says why it cannot happen now. After an error the task is to be dropped.
     pub fn apply(&mut self, change: &Change, now: Timestamp) -> Result<()> {
         change.text().map_or(Ok(()), check_length)?;
+        if let Some(whole) = &self.part_of
+            && !self.state.is_open()
+        {
+            return Err(Error::refused(
+                "wrong-state",
+                format!("{} was one step of {whole}, and is over", self.id),
+            )
+            .hint(format!("see `th-journal show {whole}`")));
+        }
         let next = self.state_after(change, now).ok_or_else(|| self.wrong_state())?;
         self.take_effect(change, now)?;
         if next != State::InProgress {
             self.work.lease = None;
         }
+        if next != State::InProgress && !matches!(change, Change::Released { .. } | Change::Amended(_)) {
+            self.work.lapsed = false;
+        }
         if next != State::NeedsInput {
             self.question = None;
         }
+        let is_auxiliary = self.is_auxiliary();
         if next != self.state {
             self.since = now;
             self.reason = match change {
                 Change::Blocked { reason } => Some(reason.clone()),
                 Change::Released { reason } | Change::Cancelled { reason } => reason.clone(),
-                Change::Done { verified: false, .. } => {
+                Change::Done { verified: false, .. } if !is_auxiliary => {
                     Some("not verified: no check covers this task".into())
                 }
+                Change::Imported { text } => Some(format!("not verified: {text}")),
                 _ => None,
             };
         }
         self.state = next;
+        // Its branch goes with its worktree.
+        self.branch.take_if(|_| next == State::Done && is_auxiliary);
+        self.step = self.work.walk.as_ref().filter(|_| next != State::Done).map(|walk| walk.at.join("+"));
         self.worktree =
             self.work.start.as_ref().filter(|_| next.is_open()).map(|start| start.worktree.clone());
         if change.is_worth_keeping() {
@@ -45,6 +65,7 @@ impl Task {
         use {Change as C, State::*};
         let (from, to): (&[State], State) = match change {
             C::Created => (&[Pending], Pending),
+            C::Imported { .. } => (&[Pending], Done),
             C::Claimed { .. } => return self.is_claimable(now).then_some(InProgress),
             C::Renewed | C::Adopted { .. } | C::Started(_) | C::Note { .. } | C::Conversing(_) => {
                 (&[InProgress], InProgress)
@@ -52,6 +73,12 @@ impl Task {
             C::TurnStarted { .. } | C::Reply { .. } | C::TurnFailed { .. } | C::Gated { .. } => {
                 (&[InProgress], InProgress)
             }
+            C::Proposed { .. } | C::LeftToDecide { .. } | C::Briefed { .. } => (&[InProgress], InProgress),
+            C::Stepped { .. } if self.current_step().is_some() => (&[InProgress], InProgress),
+            C::Stepped { .. } | C::Routed { .. } | C::Extended { .. } | C::Due => (State::OPEN, self.state),
+            C::Split { .. } => (&[InProgress, Pending], Pending),
+            C::Approved if self.awaits_approval() => (&[NeedsInput], Done),
+            C::Approved => return None,
             C::Done { .. } => (&[InProgress], Done),
             C::Released { .. } => (&[InProgress], Pending),
             C::Blocked { .. } => (&[InProgress, Pending], Blocked),
@@ -68,12 +95,35 @@ impl Task {
     }
 
     fn take_effect(&mut self, change: &Change, now: Timestamp) -> Result<()> {
-        let work = &mut self.work;
+        let (rounds, work) = (self.rounds(), &mut self.work);
         match change {
             Change::Created | Change::Released { .. } | Change::Blocked { .. } | Change::Cancelled { .. } => {
             }
-            Change::Claimed { lease } => work.lease = lease.clone(),
-            Change::Renewed | Change::Note { .. } => self.renew(now),
+            Change::Imported { .. } => (work.arrived_done, self.waiting_for) = (true, Vec::new()),
+            Change::Claimed { lease } => (work.lease, work.lapsed) = (lease.clone(), false),
+            Change::Briefed { heard } => {
+                work.inbox.drain(..work.inbox.len().min(*heard));
+                work.delivered = 0;
+                self.renew(now);
+            }
+            Change::Due => self.at = None,
+            Change::Stepped { step, verdict, text, commit, .. } => {
+                self.commit = commit.clone().or(self.commit.take());
+                self.take_verdict(step, *verdict, text)?;
+            }
+            Change::Routed { graph } => self.reroute(|walk| walk.begin(graph.clone())),
+            Change::Extended { graph, start } => self.reroute(|walk| walk.extend(graph.clone(), start)),
+            Change::Split { parts } => self.parts = parts.clone(),
+            Change::Proposed { proposal } => work.proposal = Some(proposal.clone()),
+            Change::Approved => work.needs_approval = false,
+            Change::LeftToDecide { text } => work.inbox.push(format!(
+                "You asked: {text}\nNobody will answer. Decide, and say so on a line that starts with `Decided:`."
+            )),
+            Change::Renewed => self.renew(now),
+            Change::Note { text } => {
+                self.keep_decisions(text);
+                self.renew(now);
+            }
             Change::Adopted { holder, term } => {
                 if let Some(lease) = &mut work.lease {
                     if lease.holder.is_some() {
@@ -82,7 +132,7 @@ impl Task {
                             format!("a runner is already working on {}", self.id),
                         ));
                     }
-                    (lease.holder, lease.term) = (Some(holder.clone()), *term);
+                    (lease.holder, lease.term, lease.lane) = (Some(holder.clone()), *term, None);
                 }
                 self.renew(now);
             }
@@ -93,20 +143,23 @@ impl Task {
             Change::TurnStarted { .. } => {
                 self.turns += 1;
                 work.used.turns += 1;
-                (work.delivered, work.says_done, work.in_turn) = (work.inbox.len(), false, true);
+                (work.delivered, work.says_done, work.in_turn) = (work.inbox.len(), false, Some(now));
             }
             Change::Conversing(conversation) => work.conversation = conversation.clone(),
             Change::Reply { text, changed, commit, says_done } => {
                 work.inbox.drain(..std::mem::take(&mut work.delivered));
                 (self.result, work.says_done, work.last_failure) = (Some(text.clone()), *says_done, None);
-                self.end_turn(*changed, commit, true);
+                self.keep_decisions(text);
+                self.end_turn(*changed, commit, true, now);
             }
             Change::TurnFailed { cause, text, changed, commit, counts } => {
                 // The last of a fixed number of turns is followed by the gate, however it ends.
-                work.says_done = *counts && self.iters.is_some_and(|iters| work.used.turns >= iters);
+                work.says_done = *counts && rounds.is_some_and(|rounds| work.used.turns >= rounds);
+                // Nobody knows how long a turn had run when its runner was killed.
+                work.in_turn.take_if(|_| cause == crate::CUT_OFF);
                 work.last_failure = Some(text.clone());
                 let fruitless_before = work.used.fruitless_turns;
-                self.end_turn(*changed, commit, *counts);
+                self.end_turn(*changed, commit, *counts, now);
                 if cause == crate::CUT_OFF {
                     self.work.used.fruitless_turns = self.work.used.fruitless_turns.min(fruitless_before);
                 }
@@ -116,10 +169,17 @@ impl Task {
                     work.used.fruitless_turns = 0;
                 }
                 work.says_done &= blockers.is_empty();
+                if !blockers.is_empty() && !blockers.iter().any(th_gate::Blocker::awaits_signature) {
+                    self.reroute(Walk::reopen);
+                }
                 self.blockers = blockers.clone();
             }
             Change::Done { verified, text, commit, checks } => {
                 self.check_unamended(checks)?;
+                if self.part_of.is_none() && self.work.walk.as_ref().is_some_and(|walk| !walk.has_ended) {
+                    return Err(self.amended());
+                }
+                text.iter().for_each(|text| self.keep_decisions(text));
                 (self.verified, self.work.says_done) = (*verified, false);
                 self.result = text.clone().or(self.result.take());
                 self.commit = commit.clone().or(self.commit.take());
@@ -132,15 +192,24 @@ impl Task {
                 // Asking costs no turn, or an answer could arrive with none left to act on it.
                 work.used.turns = work.used.turns.saturating_sub(1);
                 work.used.fruitless_turns = 0;
+                self.reroute(Walk::reopen);
             }
             Change::Continued { text } => {
-                work.inbox.push(text.clone());
-                (work.used, work.says_done, self.verified) = (Used::default(), false, false);
+                if self.state == State::Done && self.is_auxiliary() {
+                    return Err(Error::refused("wrong-state", format!("other tasks have taken up what {} gave", self.id))
+                        .hint("amend or continue those instead"));
+                }
+                self.work.inbox.push(text.clone());
+                self.work.arrived_done = false;
+                (self.work.used, self.work.says_done, self.verified) = (Used::default(), false, false);
+                self.reroute(Walk::reopen);
+                self.work.walk.iter_mut().for_each(|walk| walk.forgive());
             }
-            Change::Amended(amendment) => self.amend(amendment.clone())?,
+            Change::Amended(amendment) => self.amend(amendment.clone(), now)?,
             Change::Waived { code, .. } => self.waive(code)?,
             Change::Retried => {
                 work.used = Used::default();
+                work.walk.iter_mut().for_each(|walk| walk.forgive());
                 self.work.says_done |= self.awaits_signature();
             }
         }
@@ -169,9 +238,24 @@ impl Task {
         self.blockers.iter().any(th_gate::Blocker::awaits_signature)
     }
 
-    fn end_turn(&mut self, changed: bool, commit: &Option<String>, counts: bool) {
-        self.work.in_turn = false;
+    fn keep_decisions(&mut self, text: &str) {
+        const MOST: usize = 50;
+        let decided = text.lines().filter_map(|line| {
+            let (label, decision) = line.trim_start_matches([' ', '-', '*']).split_once(':')?;
+            label.trim_end_matches('*').eq_ignore_ascii_case("decided").then_some(decision)
+        });
+        for decision in decided.map(|text| text.trim_matches([' ', '*']).chars().take(500).collect()) {
+            if self.decisions.len() < MOST && !self.decisions.contains(&decision) {
+                self.decisions.push(decision);
+            }
+        }
+    }
+
+    fn end_turn(&mut self, changed: bool, commit: &Option<String>, counts: bool, now: Timestamp) {
         let used = &mut self.work.used;
+        if let Some(began) = self.work.in_turn.take().filter(|_| counts) {
+            used.time += now.duration_since(began).try_into().unwrap_or_default();
+        }
         used.fruitless_turns = if changed { 0 } else { used.fruitless_turns + u32::from(counts) };
         if !counts {
             (self.turns, used.turns) = (self.turns.saturating_sub(1), used.turns.saturating_sub(1));
@@ -179,12 +263,13 @@ impl Task {
         self.commit = commit.clone().or(self.commit.take());
     }
 
-    fn amend(&mut self, amendment: Amendment) -> Result<()> {
-        let Amendment { text, title, brief, persona, checks, after, priority, iters } = amendment;
-        if self.state == State::InProgress && (persona.is_some() || after.is_some()) {
+    fn amend(&mut self, amendment: Amendment, now: Timestamp) -> Result<()> {
+        let Amendment { text, title, brief, persona, checks, after, priority, iters, at, autonomy } =
+            amendment;
+        if self.state == State::InProgress && (persona.is_some() || after.is_some() || at.is_some()) {
             return Err(Error::refused(
                 "wrong-state",
-                format!("{} is running, so its persona and order are fixed", self.id),
+                format!("{} is running, so its persona, order and time are fixed", self.id),
             )
             .hint("cancel it, retry it and amend it, or wait for it to stop"));
         }
@@ -192,6 +277,11 @@ impl Task {
             self.work.inbox.extend(brief.iter().map(|brief| format!("The brief is now:\n{brief}")));
         }
         self.work.inbox.extend(text);
+        if !self.work.inbox.is_empty() {
+            self.reroute(Walk::reopen);
+        }
+        replace(&mut self.autonomy, autonomy);
+        replace(&mut self.at, at.map(|at| Some(at).filter(|at| *at > now)));
         replace(&mut self.title, title);
         replace(&mut self.brief, brief);
         replace(&mut self.persona, persona);
@@ -216,7 +306,8 @@ impl Task {
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        self.state == State::Pending && self.waiting_for.is_empty()
+        let has_a_step = self.work.walk.as_ref().is_none_or(|walk| walk.step().is_some());
+        self.state == State::Pending && self.waiting_for.is_empty() && self.at.is_none() && has_a_step
     }
 
     pub fn check_lease(&self, token: &str, now: Timestamp) -> Result<()> {
@@ -235,8 +326,12 @@ impl Task {
         if checks == self.checks && (self.work.inbox.is_empty() || !self.work.says_done) {
             return Ok(());
         }
-        Err(Error::refused("amended", format!("{} was amended while its checks ran", self.id))
-            .hint("read it again with `th-journal show`, then finish it again"))
+        Err(self.amended())
+    }
+
+    pub fn amended(&self) -> Error {
+        Error::refused("amended", format!("{} was amended while its checks ran", self.id))
+            .hint("read it again with `th-journal brief`, then finish it again")
     }
 
     /// Refuses fields that no task may have.
@@ -275,6 +370,10 @@ impl Task {
             State::Pending if !self.waiting_for.is_empty() => {
                 format!("it waits for {}", self.waiting_for.join(", "))
             }
+            State::Pending if !self.parts.is_empty() => format!("it waits for {}", self.parts.join(", ")),
+            State::Pending if self.at.is_some() => {
+                format!("it is delayed; let it start with `th-journal amend {id} --at now`")
+            }
             State::Pending | State::InProgress => {
                 format!("to tell its agent something, use `th-journal amend {id} TEXT`")
             }
@@ -289,7 +388,7 @@ fn replace<T>(field: &mut T, new: Option<T>) {
     }
 }
 
-fn check_length(text: &str) -> Result<()> {
+pub fn check_length(text: &str) -> Result<()> {
     if text.len() <= LONGEST_TEXT {
         return Ok(());
     }
@@ -307,8 +406,13 @@ mod tests {
     }
 
     fn claim(token: &str, at: i64) -> Change {
-        let lease =
-            Lease { token: token.into(), holder: None, term: LEASE_TERM, expires: minute(at) + LEASE_TERM };
+        let lease = Lease {
+            token: token.into(),
+            holder: None,
+            lane: None,
+            term: LEASE_TERM,
+            expires: minute(at) + LEASE_TERM,
+        };
         Change::Claimed { lease: Some(lease) }
     }
 
