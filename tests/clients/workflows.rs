@@ -51,6 +51,8 @@ fn an_interactive_agent_pulls_its_lane_while_a_drive_works_another() {
             shell("cd \"$(sed -n 's/^Work in //p' $W/brief)\" && echo 42 > answer && $(grep 'th-journal done' $W/brief)"),
             say("Finished"),
         ]);
+        // Codex runs commands in a login shell, which sets the PATH anew.
+        world.sh("echo \"PATH=$PATH\" > ~/.profile").ok();
         let pushed = world.new_task("Wait --persona script");
         let mut drive = world.start("exec th-run drive --jobs 1");
         drive.next("turn.started");

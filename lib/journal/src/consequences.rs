@@ -16,6 +16,16 @@ pub fn record(tx: &Tx, task: &mut Task, mut change: Change, now: Timestamp) -> R
         task.waiting_for = create::link(tx, &task.id, after)?;
     }
     task.apply(&change, now)?;
+    let resumes = task.state == State::Pending && before != State::Pending;
+    let leaders =
+        task.after.iter().filter(|_| resumes).map(|id| find(tx, id)).collect::<Result<Vec<Task>>>()?;
+    if resumes {
+        task.waiting_for = leaders
+            .iter()
+            .filter(|leader| leader.state != State::Done)
+            .map(|leader| leader.id.clone())
+            .collect();
+    }
     let to_cancel = if task.state == State::Cancelled { std::mem::take(&mut task.parts) } else { Vec::new() };
     tx.put(task)?;
     let verdict =
@@ -32,7 +42,14 @@ pub fn record(tx: &Tx, task: &mut Task, mut change: Change, now: Timestamp) -> R
     if task.state != before && (matters_to_others(task.state) || matters_to_others(before)) {
         tx.followers(&task.id)?.into_iter().try_for_each(|follower| follow(tx, follower, task, now))?;
     }
-    steer(tx, task, now)
+    match leaders.iter().find(|leader| leader.state == State::Cancelled) {
+        Some(leader) => record(tx, task, Change::Blocked { reason: stranded_by(leader) }, now),
+        None => steer(tx, task, now),
+    }
+}
+
+fn stranded_by(leader: &Task) -> String {
+    format!("it comes after {}, which was cancelled", leader.id)
 }
 
 /// Brings `follower` in line with the new state of a task that it comes after.
@@ -41,7 +58,7 @@ fn follow(tx: &Tx, mut follower: Task, leader: &Task, now: Timestamp) -> Result<
     if leader.state != State::Done && follower.state.is_open() {
         follower.waiting_for.push(leader.id.clone());
     }
-    let reason = format!("it comes after {}, which was cancelled", leader.id);
+    let reason = stranded_by(leader);
     match (leader.state, follower.state) {
         // Otherwise it would wait for ever, and nobody would be told.
         (State::Cancelled, State::Pending) => record(tx, &mut follower, Change::Blocked { reason }, now),

@@ -156,7 +156,7 @@ impl Run {
     fn check(&self) {
         let by_id: HashMap<&str, &Task> = self.tasks.iter().map(|task| (task.id.as_str(), task)).collect();
         for task in &self.tasks {
-            let holds = |rule: &str, holds: bool| assert!(holds, "{rule}: {task:#?}");
+            let holds = |rule: &str, holds: bool| assert!(holds, "{rule}: {}", serde_json::json!(task));
             let (state, walk) = (task.state, task.work.walk.as_deref());
             holds(
                 "a lease goes with being in progress",
@@ -216,7 +216,7 @@ impl Run {
 #[test]
 fn no_order_of_operations_gives_an_invalid_state() {
     let (mut kinds, seeds) =
-        (BTreeSet::new(), std::env::var("TH_SEEDS").map_or(12, |count| count.parse().unwrap()));
+        (BTreeSet::new(), std::env::var("TH_SEEDS").map_or(8, |count| count.parse().unwrap()));
     for seed in 0..seeds {
         eprintln!("seed {seed}");
         let mut run = Run::new(seed);

@@ -273,6 +273,10 @@ impl Task {
             )
             .hint("cancel it, retry it and amend it, or wait for it to stop"));
         }
+        if let Some(whole) = self.part_of.as_ref().filter(|_| after.is_some()) {
+            return Err(Error::refused("wrong-state", format!("{} is one step of {whole}", self.id))
+                .hint("order that task instead"));
+        }
         if self.turns > 0 {
             self.work.inbox.extend(brief.iter().map(|brief| format!("The brief is now:\n{brief}")));
         }
