@@ -27,6 +27,9 @@ fn acknowledged_writes_survive_killed_writers() {
     let stored: HashSet<_> =
         world.sh("th-journal list").ok().all("task").iter().map(|task| task["id"].to_string()).collect();
     assert!(acknowledged.len() >= 57 && acknowledged.is_subset(&stored));
+    if world.is_on_postgres() {
+        return;
+    }
     let database = rusqlite::Connection::open(world.path("tigers/.th/journal.db")).unwrap();
     assert_eq!(
         database.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(),
@@ -36,10 +39,10 @@ fn acknowledged_writes_survive_killed_writers() {
 
 #[test]
 fn a_full_disk_gets_one_error_and_loses_nothing() {
-    if !has_namespaces() {
+    let world = team();
+    if !has_namespaces() || world.is_on_postgres() {
         return;
     }
-    let world = team();
     world.write(
         "full.sh",
         "mkdir .th; mount -t tmpfs -o size=1m none .th
@@ -60,12 +63,13 @@ fn a_team_can_be_moved_and_a_newer_journal_is_refused_by_name() {
     let world = team();
     let id = world.new_task("x");
     assert_eq!(world.sh("cp -r $W/tigers $W/copy; cd $W/copy; th-journal list").ok().one("task")["id"], id);
-    rusqlite::Connection::open(world.path("tigers/.th/journal.db"))
-        .unwrap()
-        .pragma_update(None, "user_version", 99)
-        .unwrap();
+    world.sql(if world.is_on_postgres() {
+        "COMMENT ON SCHEMA th IS 'format 99'"
+    } else {
+        "PRAGMA user_version = 99"
+    });
     world.sh("th-journal list").fails(2, "format version 99");
     world
-        .sh("cd $W/copy; rm .th/journal.db-*; yes | head -c 9000 > .th/journal.db; th-journal list")
+        .sh("cd $W/copy; rm .th/journal.db-*; yes | head -c 9000 > .th/journal.db; TH_JOURNAL=local th-journal list")
         .fails(2, "not a database");
 }

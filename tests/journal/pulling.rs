@@ -43,7 +43,9 @@ fn two_interactive_agents_walk_a_workflow_each_in_its_lane() {
 
     let (held, brief) = take("CODEX_THREAD_ID");
     assert_has!(brief["text"], "build, by chief: done\n> Built");
-    world.sh(&format!("cd {:?}; echo vandal > answer; git commit -qam Mine", world.worktree(&id))).ok();
+    world
+        .sh(&format!("cd {:?}; echo vandal > answer; git commit -qam Mine", brief["dir"].as_str().unwrap()))
+        .ok();
     world.sh(&format!("th-journal revise {held} Again")).ok();
 
     // With no lane, one lease walks every step, and each ending prints the next brief.

@@ -170,6 +170,42 @@ fn a_proposed_plan_is_validated_reviewed_and_run() {
 #[test]
 fn without_a_review_a_plan_runs_at_once() {
     let world = World::with_agent(&PLANS.replace("$MAKES", MAKES));
-    world.new_task("--plan 'Make files'");
-    assert_eq!(world.drive().ok().column("task", "verified"), json!([false, true]));
+    let id = world.new_task("--plan 'Make files'");
+    world.new_task(&format!("'Make f9.' --after {id} --priority 9 --check 'test -f f1'"));
+    assert_eq!(world.drive().ok().column("task", "title"), json!(["Make files", "One", "Make f9."]));
+}
+
+#[test]
+fn a_reopened_feature_reaches_later_ones_and_may_not_break_them() {
+    for land in ["branch", "merge"] {
+        let world = World::with_agent(&format!(
+            "{MAKES}; has 'Fix it' && touch fix; has 'Break it' && rm -f f2 answer; echo 'TH: done'"
+        ));
+        world.settings(&format!("land: {land}"));
+        let old = json!({"id": 0, "category": "core", "description": "Answer", "passes": true, "check": "test -f answer"});
+        let import = |count| {
+            world.write(
+                "list.json",
+                &json!([old.clone()].into_iter().chain((1..=count).map(feature)).collect::<Vec<_>>())
+                    .to_string(),
+            );
+            world.sh("th-journal import $W/list.json").ok().column("task", "id")
+        };
+        let first = import(2)[1].clone();
+        world.drive().ok();
+        world.sh(&format!("th-journal continue {first} Fix it; th-run drive --until-idle")).ok();
+        let last = import(3)[3].clone();
+        world.drive().ok();
+        world.on_branch(last.as_str().unwrap(), "fix");
+
+        let ran =
+            world.sh(&format!("th-journal continue {first} Break it; th-run drive --until-idle")).exits(1);
+        assert_eq!(ran.all("blocker")[0]["subject"], "test -f answer");
+        assert_eq!(ran.stdout.contains(r#""subject":"test -f f2""#), land == "merge");
+
+        world.write("list.json", &world.read("list.json").replace("Make f3.", "Take payments"));
+        assert_has!(world.sh("th-journal import $W/list.json").ok().stderr, "`3` differs from its task");
+        world.sh("th-journal export").ok();
+        assert_has!(world.read("list.json"), r#""id":3,"passes":false"#);
+    }
 }

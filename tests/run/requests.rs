@@ -57,7 +57,7 @@ fn a_request_has_no_more_rights_than_its_caller() {
     ] {
         assert_has!(asking(&world, &format!("th-journal new {args}")), refusal);
     }
-    assert_has!(asking(&world, "unset TH_SPOOL; th-journal new x"), "cannot use the journal");
+    assert_has!(asking(&world, "unset TH_SPOOL; th-journal new x"), "Permission denied");
     let by_link = "cd $TH_SPOOL; ln -s $TH_TEAM/configs/.env a.request; mkfifo b.request; ln -s $W/escaped c.reply.draft; echo '\"status\"' > c.request";
     let answers =
         asking(&world, &format!("{by_link}; th-journal list; th-journal list; cat a.reply b.reply"));

@@ -32,7 +32,8 @@ fn after_downtime_a_schedule_runs_once_whoever_looks() {
     assert!(schedule["next"].as_str().unwrap().ends_with("T00:00:00Z"));
     assert_eq!(world.sh(&add).ok().one("schedule")["id"], schedule["id"]);
     let down_since_2020 = || {
-        world.sql("UPDATE facts SET value = json_set(value, '$.next', '2020-01-01T00:00:00Z') WHERE kind = 'schedule'")
+        let next = world.sh("th-journal schedule list").ok().one("schedule")["next"].clone();
+        world.sql(&format!("UPDATE facts SET value = replace(value, '{next}', '\"2020-01-01T00:00:00Z\"')"));
     };
 
     down_since_2020();

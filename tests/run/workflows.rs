@@ -114,11 +114,40 @@ fn a_conflict_at_the_landing_goes_back_to_the_builder_and_is_reviewed_again() {
     world.settings("land: merge");
     let id = world.new_task(&format!("{CHECKED} --workflow build-review"));
     let drive = world.start("exec th-run drive --until-idle");
-    until_waiting(&world, &id);
+    until_waiting(&world, &format!("{id}.copy"));
     world.commit(&[("answer", "7\n")]);
     world.write("go", "");
     assert_eq!(drive.finish().ok().one("blocker")["code"], "merge-conflict");
     assert_eq!((route(&world, &id).len(), world.read("shop/answer")), (4, "42\n".into()));
+}
+
+#[test]
+fn what_the_operator_does_during_a_review_is_kept_and_built() {
+    let world = team(
+        r#"if at build; then echo 42 > answer; [ -e data ] || echo built > data; cp data seen; has PURPLE && touch purple
+           elif has 'Answer: yes' || [ -e purple ]; then echo vandal > data; else echo 'TH: ask Sure?'; exit; fi; echo 'TH: done'"#,
+    );
+    world.commit(&[(".gitignore", "data")]);
+    let id = world.new_task(&format!("{CHECKED} --workflow build-review --persona scout"));
+    world.sh(&format!("th-journal amend {id} --persona chief")).ok();
+    world.drive().exits(1);
+    std::fs::write(world.worktree(&id).join("LICENSE"), "mine").unwrap();
+    world.sh(&format!("th-journal amend {id} Make it PURPLE; th-journal answer {id} yes")).ok();
+    world.drive().ok();
+    assert_eq!(
+        route(&world, &id),
+        ["build chief done", "review scout done", "build chief done", "review scout done"]
+    );
+    assert_eq!(["LICENSE", "purple", "seen"].map(|file| world.on_branch(&id, file)), ["mine", "", "built"]);
+    assert_eq!(world.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn an_objection_with_no_edge_goes_to_the_operator() {
+    let world = team("echo 'TH: revise it is wrong'");
+    world.write("tigers/workflow/look.yaml", "steps: [{id: look, instructions: x, read_only: true}]");
+    world.new_task("x --workflow look");
+    assert_eq!(pick(&world.drive().exits(1).one("task"), "turns reason"), json!([1, "it is wrong"]));
 }
 
 const PANEL: &str = "steps:\n- {id: build, instructions: x, done: [style, tests], visits: 3}\n\
@@ -236,7 +265,14 @@ fn a_playbook_is_compiled_once_for_each_version() {
     );
     assert_eq!(world.sh("th-journal workflows care").ok().one("workflow")["start"], json!(["make"]));
     world.write("tigers/workflow/care.md", "Chief makes it.");
-    assert_ne!(world.task(&world.new_task("x --workflow care"))["waiting_for"], json!([]));
+    let id = world.new_task("x --workflow care");
+    let compiler = world.task(&id)["waiting_for"][0].clone();
+    world.write("tigers/workflow/care.md", "Scout makes it, with care.");
+    let retried = world
+        .sh(&format!("th-journal cancel {compiler} > /dev/null; th-journal retry {id}"))
+        .ok()
+        .one("task");
+    assert_eq!(pick(&retried, "state step waiting_for"), json!(["pending", "make", []]));
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! stream ask [`Out::is_closed`] instead.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
 use std::sync::OnceLock;
 
 use serde::Serialize;
@@ -71,6 +71,19 @@ impl Out {
         self.emit_as([BadLine { line, error }], |page| {
             page.put(Tone::Bad, format_args!("line {line}: ")).line(Tone::Plain, error);
         });
+    }
+
+    /// Prints records that are JSON lines already.
+    pub fn copy(&self, source: impl io::Read) -> io::Result<()> {
+        let mut source = io::BufReader::with_capacity(64 << 10, source);
+        while let bytes @ [_, ..] = source.fill_buf()?
+            && !self.is_closed()
+        {
+            self.write(bytes);
+            let length = bytes.len();
+            source.consume(length);
+        }
+        Ok(())
     }
 
     pub fn is_closed(&self) -> bool {

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use bell::Bell;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
-pub use rusqlite::{Params, Result as RowResult, Row, params};
+pub use rusqlite::{Params, Result as RowResult, Row, ToSql, params};
 use th_error::{Cannot, Error, FREE_SPACE, Result};
 pub use tx::{Tx, json, parsed};
 

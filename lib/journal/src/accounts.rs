@@ -71,10 +71,10 @@ impl Journal {
     /// Adds to today's total, to the task's, and to that of a task that it is part of. It needs no lease: money spent is spent.
     pub fn spend(&self, task: Option<&str>, usd: Option<f64>, tokens: u64) -> Result<()> {
         let spend = Spend::of(usd, tokens);
-        self.write(|tx, now| {
-            let mut today = spent_on(tx, &local(now))?;
-            today += spend;
-            tx.set_fact("day", &local(now).date().to_string(), &today)?;
+        self.write_rows(|tx, _| {
+            let (day, mut total) = (today(tx), spent_today(tx)?);
+            total += spend;
+            tx.set_fact("day", &day.date().to_string(), &total)?;
             let mut payer = task.map(String::from);
             while let Some(mut task) = payer.map(|id| find(tx, &id)).transpose()? {
                 task.work.used.spend += spend;
@@ -142,9 +142,8 @@ impl Journal {
 }
 
 pub fn pauses(tx: &Tx, limits: &Limits) -> Result<Vec<Pause>> {
-    let today = local(tx.now());
-    let day = spent_on(tx, &today)?.reaches("day", limits.day_usd, limits.day_tokens).map(|message| {
-        let midnight = today.tomorrow().and_then(|tomorrow| tomorrow.start_of_day());
+    let day = spent_today(tx)?.reaches("day", limits.day_usd, limits.day_tokens).map(|message| {
+        let midnight = today(tx).tomorrow().and_then(|tomorrow| tomorrow.start_of_day());
         let until = midnight.map_or(Timestamp::MAX, |midnight| midnight.timestamp());
         Pause { account: None, cause: "budget".into(), message, until }
     });
@@ -156,8 +155,12 @@ fn account_pauses(tx: &Tx) -> Result<Vec<Pause>> {
     Ok(all.filter(|pause| pause.until > tx.now()).collect())
 }
 
-pub fn spent_on(tx: &Tx, day: &ZonedDateTime) -> Result<Spend> {
-    Ok(tx.fact("day", &day.date().to_string())?.unwrap_or_default())
+pub fn spent_today(tx: &Tx) -> Result<Spend> {
+    Ok(tx.fact("day", &today(tx).date().to_string())?.unwrap_or_default())
+}
+
+fn today(tx: &Tx) -> ZonedDateTime {
+    tx.now().to_zoned_datetime(tx.zone())
 }
 
 pub fn local(time: Timestamp) -> ZonedDateTime {

@@ -11,7 +11,7 @@ use th_team::{Team, Vendor};
 use crate::consequences::record;
 use crate::create::random_word;
 use crate::store::Tx;
-use crate::{Change, Journal, Lease, Task, find};
+use crate::{Change, Journal, Lease, Task, find, fleet};
 
 pub enum Wanted<'a> {
     Id(&'a str),
@@ -60,7 +60,7 @@ impl Journal {
         {
             return Ok(None);
         }
-        self.write(|tx, now| {
+        self.write_rows(|tx, now| {
             wake(tx, now)?;
             let found = match wanted {
                 Wanted::Id(id) => Some(find(tx, id)?),
@@ -93,20 +93,26 @@ impl Journal {
 
     /// Frees the tasks of runners that are known to be dead, without waiting for their leases.
     pub fn free_abandoned(&self, has_ended: impl Fn(&str) -> bool) -> Result<()> {
-        for task in self.store.read(|tx| tx.held_by_runners())? {
-            if let Some(Lease { token, holder: Some(holder), .. }) = &task.work.lease
-                && has_ended(holder)
-            {
-                let release =
-                    Change::Released { reason: Some("its runner ended without releasing it".into()) };
-                match self.change(&task.id, crate::By::Holder { lease: token }, [release]) {
-                    Err(error) if !error.refused => return Err(error),
-                    // Refused: the lease has run out, or another runner was first.
-                    _ => {}
+        let (holders, workers) = self.store.read(|tx| Ok((tx.holders()?, fleet::workers(tx)?)))?;
+        for (holder, id) in holders.iter().filter(|(holder, _)| has_ended(holder)) {
+            self.write_rows(|tx, now| {
+                let mut task = find(tx, id)?;
+                // Another runner may have been first.
+                if task.work.lease.as_ref().is_none_or(|lease| lease.holder.as_ref() != Some(holder)) {
+                    return Ok(());
                 }
-            }
+                record(
+                    tx,
+                    &mut task,
+                    Change::Released { reason: Some("its runner ended without releasing it".into()) },
+                    now,
+                )
+            })?;
         }
-        Ok(())
+        workers
+            .iter()
+            .filter(|worker| has_ended(&worker.name))
+            .try_for_each(|worker| self.sign_off(&worker.name))
     }
 }
 
@@ -118,10 +124,9 @@ pub fn next(tx: &Tx, now: Timestamp, admit: Admit) -> Result<Option<Task>> {
     }
     let mut queues = tx.queues()?;
     queues.sort_by_key(|queue| (Reverse(queue.priority), queue.seq));
-    let first = queues.iter().find(|queue| {
-        admit(&queue.persona, Some(Path::new(&queue.project)).filter(|_| !queue.project.is_empty()))
-    });
-    first.map_or(Ok(None), |queue| tx.head_of(queue))
+    let project = |queue: &'_ str| Some(Path::new(queue).to_owned()).filter(|_| !queue.is_empty());
+    let admitted = queues.iter().filter(|queue| admit(&queue.persona, project(&queue.project).as_deref()));
+    admitted.map(|queue| tx.head_of(queue)).find_map(Result::transpose).transpose()
 }
 
 /// Lets delayed tasks start once their time has come.

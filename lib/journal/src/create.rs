@@ -66,7 +66,12 @@ pub fn count_queued(tx: &Tx, root: &str) -> Result<()> {
 /// those not yet done.
 pub fn link(tx: &Tx, id: &str, after: &mut Vec<String>) -> Result<Vec<String>> {
     let mut seen = HashSet::new();
-    let named = |name: &String| tx.with_key(name)?.map_or_else(|| find(tx, name), Ok);
+    let named = |name: &String| {
+        let task = tx.with_key(name)?.map_or_else(|| find(tx, name), Ok)?;
+        // To come after a goal is to come after all that was planned for it.
+        let planned = task.work.template.as_ref().map(|_| tx.in_plan(&task.id)).transpose()?;
+        Ok(planned.and_then(|mut tasks| tasks.pop()).unwrap_or(task))
+    };
     let mut leaders = after.iter().map(named).collect::<Result<Vec<Task>>>()?;
     leaders.retain(|leader| seen.insert(leader.id.clone()));
     if let Some(cancelled) = leaders.iter().find(|leader| leader.state == State::Cancelled) {

@@ -10,6 +10,8 @@ mod consequences;
 mod create;
 mod deferred;
 mod draft;
+pub mod dump;
+mod fleet;
 mod machine;
 mod plans;
 mod proposal;
@@ -34,6 +36,7 @@ pub use claim::{Claimant, Lane, Wanted};
 use consequences::record;
 pub use deferred::Deferred;
 pub use draft::{NewTask, Requester, title_of};
+pub use fleet::{Landing, Worker};
 use jiff::Timestamp;
 pub use machine::LONGEST_TEXT;
 pub use plans::{Item, Plan, Progress};
@@ -42,11 +45,12 @@ pub use request::{Reply, Request};
 pub use schedules::Schedule;
 pub use sessions::Session;
 pub use status::Status;
+pub use store::Bell;
 use store::{Store, Tx};
 pub use sweep::Sweep;
 pub use task::{Autonomy, Conversation, Lease, Start, State, Task};
-use th_db::Bell;
 use th_error::{Error, Result};
+pub use th_pg::UNREACHABLE;
 pub use th_spool::Origin;
 use th_team::Team;
 use th_workflow::Graph;
@@ -60,6 +64,7 @@ pub const LEASE_TERM: Duration = Duration::from_mins(30);
 /// The cause of a turn whose runner was killed.
 pub const CUT_OFF: &str = "cut_off";
 
+#[derive(Clone)]
 pub struct Journal {
     store: Store,
 }
@@ -73,7 +78,33 @@ pub enum By<'a> {
 
 impl Journal {
     pub fn open(team: &Team) -> Result<Journal> {
-        Ok(Journal { store: Store::open(&team.state_dir()?.join("journal.db"))? })
+        Ok(Journal { store: Store::of(team)? })
+    }
+
+    /// The journal at `place`, whatever the team's settings say: `local`, or a postgres:// URL.
+    pub fn at(team: &Team, place: &str) -> Result<Journal> {
+        Ok(Journal { store: Store::at(team, place)? })
+    }
+
+    /// Whether other hosts may use it too.
+    pub fn is_shared(&self) -> bool {
+        self.store.is_shared()
+    }
+
+    /// The same journal, for a caller who would rather wait for a server that is away than fail.
+    pub fn patient(&self) -> Journal {
+        let mut journal = self.clone();
+        journal.store.patience = Duration::from_secs(45);
+        journal
+    }
+
+    /// The task, and by the store's clock whether this lease on it holds.
+    pub fn standing(&self, id: &str, lease: &str) -> Result<(Task, bool)> {
+        self.store.read(|tx| {
+            let task = find(tx, id)?;
+            let holds = task.check_lease(lease, tx.now()).is_ok();
+            Ok((task, holds))
+        })
     }
 
     /// The task with this id, or with the only id that starts so.
@@ -101,26 +132,58 @@ impl Journal {
     }
 
     pub fn last_event(&self) -> Result<i64> {
-        self.store.read(|tx| tx.last_event())
+        self.store.read_settled(|tx| tx.last_event())
     }
 
     /// A thousand at most.
     pub fn events_after(&self, seq: i64) -> Result<Vec<Event>> {
-        self.store.read(|tx| tx.events_after(seq))
+        self.store.read_settled(|tx| tx.events_after(seq))
     }
 
     /// Applies all of `changes`, or none.
     pub fn change(&self, id: &str, by: By, changes: impl IntoIterator<Item = Change>) -> Result<Task> {
-        self.write(|tx, now| {
+        let changes = Vec::from_iter(changes);
+        let apply = |tx: &Tx, now| {
             let mut task = find_for(tx, id, by, now)?;
-            changes.into_iter().try_for_each(|change| record(tx, &mut task, change, now))?;
+            changes.iter().try_for_each(|change| record(tx, &mut task, change.clone(), now))?;
             Ok(task)
-        })
+        };
+        match by {
+            By::Holder { .. } => self.write_rows(apply),
+            By::Operator => self.write(apply),
+        }
     }
 
     /// The graph that this version of a playbook was compiled to.
     pub fn compiled(&self, playbook: &str) -> Result<Option<Graph>> {
         Ok(self.store.read(|tx| tx.with_key(&draft::playbook_key(playbook)))?.and_then(Task::into_compiled))
+    }
+
+    /// Reopens a task. One that still lacks its graph takes its playbook as that reads now.
+    pub fn retry(&self, team: &Team, id: &str) -> Result<Task> {
+        self.write(|tx, now| {
+            let mut task = find(tx, id)?;
+            if let Some(walk) = task.work.walk.as_ref().filter(|walk| walk.at.is_empty()) {
+                let (title, persona) = (Some(task.title.clone()), Some(walk.own.clone()));
+                let (workflow, project) = (task.workflow.clone(), task.project.clone());
+                let fresh = draft::draft(
+                    team,
+                    NewTask { title, persona, workflow, project, ..NewTask::default() },
+                    None,
+                )?;
+                (task.persona, task.work.walk) = (fresh.task.persona, fresh.task.work.walk);
+                task.after.pop();
+                task.after.extend(
+                    fresh
+                        .compiler
+                        .map(|draft| create::insert(tx, *draft, now))
+                        .transpose()?
+                        .map(|compiler| compiler.id),
+                );
+                create::link(tx, &task.id, &mut task.after)?;
+            }
+            record(tx, &mut task, Change::Retried, now).map(|()| task)
+        })
     }
 
     /// Adds `steps` where the workflow of a task ends.
@@ -149,6 +212,10 @@ impl Journal {
 
     fn write<T>(&self, work: impl FnOnce(&Tx, Timestamp) -> Result<T>) -> Result<T> {
         self.store.write(|tx| work(tx, tx.now()))
+    }
+
+    fn write_rows<T>(&self, work: impl Fn(&Tx, Timestamp) -> Result<T>) -> Result<T> {
+        self.store.write_rows(|tx| work(tx, tx.now()))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use th_error::{Error, Result};
 use th_team::Team;
 
-use crate::create::insert;
+use crate::create::{insert, link};
 use crate::draft::draft;
 use crate::store::Tx;
 use crate::{By, Change, Journal, NewTask, Proposal, State, Task, find_for, record};
@@ -85,6 +85,10 @@ impl Journal {
                 let each = NewTask { checks: None, propose: None, from: None, ..(**template).clone() };
                 let tasks =
                     extend(tx, team, &Plan { name: task.id.clone(), source: None }, &items, &each, now)?;
+                for mut follower in tx.followers(&task.id)? {
+                    follower.waiting_for = link(tx, &follower.id, &mut follower.after)?;
+                    tx.put(&follower)?;
+                }
                 let listed: Vec<String> =
                     tasks.iter().map(|task| format!("- {} {}", task.id, task.title)).collect();
                 task.result = Some(format!("The plan is queued:\n{}", listed.join("\n")));

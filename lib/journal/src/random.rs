@@ -35,8 +35,9 @@ impl Run {
             th_team::dirs::replace(&dir.path().join(file), text.as_bytes()).unwrap();
         }
         let team = Team::open(dir.path()).unwrap();
+        let place = th_testkit::postgres::fresh_database().unwrap_or("local".into());
         Run {
-            journal: Journal::open(&team).unwrap(),
+            journal: Journal::at(&team, &place).unwrap(),
             team,
             random: Rng::with_seed(seed),
             tasks: Vec::new(),
@@ -58,8 +59,8 @@ impl Run {
                 .unwrap()
                 .map(String::from),
             at: (self.random.u8(..8) == 0).then_some(Timestamp::MAX - Duration::from_hours(99)),
-            propose: Some(self.random.u8(..8) == 0),
-            review: Some(self.random.bool()),
+            propose: Some(self.random.u8(..4) == 0),
+            review: Some(self.random.u8(..4) > 0),
             ..NewTask::default()
         };
         self.journal.create(&self.team, vec![new], None)?.remove(0).map(drop)
@@ -125,7 +126,7 @@ impl Run {
         let amended = |amendment| Change::Amended(amendment);
         let change = match self.random.u8(..11) {
             0 => Change::Cancelled { reason: None },
-            1..=3 => Change::Retried,
+            1..=3 => return self.journal.retry(&self.team, &id).map(drop),
             4 => Change::Continued { text: "x".into() },
             5 => amended(Amendment {
                 after: Some(self.any(|_| true).into_iter().map(|task| task.id).collect()),
@@ -137,6 +138,7 @@ impl Run {
                 return self.journal.append(&self.team, &id, &Graph::parse(&steps, "")?).map(drop);
             }
             _ => {
+                let id = self.any(|task| task.question.is_some()).map_or(id, |task| task.id);
                 return self
                     .journal
                     .reply(&self.team, &id, self.random.choice(["yes", "no"]).unwrap().into())

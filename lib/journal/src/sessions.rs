@@ -20,7 +20,7 @@ pub struct Session {
 
 impl Journal {
     pub fn add_session(&self, session: &Session) -> Result<()> {
-        self.write(|tx, _| tx.set_fact("session", &session.id, session))
+        self.write_rows(|tx, _| tx.set_fact("session", &session.id, session))
     }
 
     pub fn sessions(&self) -> Result<Vec<Session>> {

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use th_error::Result;
 use th_team::Limits;
 
-use crate::accounts::{local, pauses, spent_on};
+use crate::accounts::{pauses, spent_today};
 use crate::store::Tx;
-use crate::{Journal, Pause, Progress, Schedule, Spend, State, Task, deferred, plans, schedules};
+use crate::{
+    Journal, Pause, Progress, Schedule, Spend, State, Task, Worker, deferred, fleet, plans, schedules,
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename = "status")]
@@ -25,6 +27,7 @@ pub struct Status {
     /// The schedule that is next, and those whose latest slot gave no task.
     pub schedules: Vec<Schedule>,
     pub deferred: u64,
+    pub workers: Vec<Worker>,
 }
 
 impl Journal {
@@ -40,7 +43,8 @@ impl Journal {
                 plans: plans::progress(tx)?,
                 schedules: schedules.take(3).map(|(_, schedule)| schedule).collect(),
                 deferred: deferred::count(tx)?,
-                today: spent_on(tx, &local(tx.now()))?,
+                workers: fleet::with_their_tasks(tx, self.is_shared())?,
+                today: spent_today(tx)?,
                 day_usd: limits.day_usd,
                 day_tokens: limits.day_tokens,
                 paused: pauses(tx, limits)?,

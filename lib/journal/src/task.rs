@@ -127,6 +127,11 @@ impl Task {
         self.iters.filter(|_| self.work.walk.is_none())
     }
 
+    /// Whether it is finished, and by the gate's word or its plan's works.
+    pub fn passes(&self) -> bool {
+        self.state == State::Done && (self.verified || self.work.arrived_done)
+    }
+
     /// The graph that it has compiled, once it is done.
     pub(crate) fn into_compiled(self) -> Option<Graph> {
         match *self.work.proposal.filter(|_| self.state == State::Done)? {
@@ -217,15 +222,24 @@ pub struct Lease {
 }
 
 /// Where a task's branch began.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     pub branch: String,
     pub worktree: PathBuf,
+    /// Where that worktree is.
+    #[serde(default)]
+    pub host: String,
     /// The project's own commit, and that with the work of the task's predecessors.
     pub origin: String,
     pub base: String,
     /// The branch that the project was on, which `land: merge` lands on.
     pub target: Option<String>,
+}
+
+impl Start {
+    pub fn is_where(&self, other: &Start) -> bool {
+        (&self.host, &self.worktree) == (&other.host, &other.worktree)
+    }
 }
 
 /// A conversation that a vendor can resume.

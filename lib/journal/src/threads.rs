@@ -20,6 +20,6 @@ impl Journal {
     }
 
     pub fn set_thread(&self, key: &str, thread: &Thread) -> Result<()> {
-        self.write(|tx, _| tx.set_fact("thread", key, thread))
+        self.write_rows(|tx, _| tx.set_fact("thread", key, thread))
     }
 }

@@ -108,9 +108,10 @@ impl Event {
             kind.as_ref().and_then(|change| change["kind"].as_str()).unwrap_or_default().replace('_', " ");
         page.cell(Tone::Quiet, &clock(self.time), 0).put(Tone::Strong, kind);
         match &self.change {
-            Change::Started(start) => {
-                page.line(Tone::Plain, format_args!(" {} from {:.12}", start.branch, start.base))
-            }
+            Change::Started(start) => page.line(
+                Tone::Plain,
+                format_args!(" {} from {:.12}, on {}", start.branch, start.base, start.host),
+            ),
             Change::TurnStarted { turn } => page.line(Tone::Plain, format_args!(" ({turn})")),
             Change::Stepped { step, persona, verdict, .. } => page.line(
                 Tone::Plain,
@@ -172,6 +173,21 @@ impl Record for Status {
             page.line(Tone::Plain, format_args!("{} {} ({})", next.id, next.title, standing(next).1));
         }
         self.schedules.iter().for_each(|schedule| schedule.show(page.cell(Tone::Strong, "Timer", 5)));
+        for worker in &self.workers {
+            page.cell(Tone::Strong, "Drive", 5).cell(Tone::Plain, &worker.host, 0);
+            match worker.lost {
+                true => page.line(Tone::Bad, format_args!("not heard from since {}", clock(worker.seen))),
+                false => page.line(
+                    Tone::Quiet,
+                    format_args!(
+                        "{} of {} jobs, for {}",
+                        worker.tasks.len(),
+                        worker.jobs,
+                        worker.personas.join(", ")
+                    ),
+                ),
+            };
+        }
         self.paused.iter().for_each(|pause| pause.show(page));
         if !self.attention.is_empty() {
             table(page.end(), &self.attention);

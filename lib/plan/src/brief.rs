@@ -53,7 +53,15 @@ pub fn read(text: &str) -> Outline {
         let id = if count == 1 { name } else { format!("{name} ({count})") };
         Item { id, title: title_of(&title), brief, checks: checks(body), passes: false }
     };
-    Outline { name: name.map(|name| name.title.clone()), items: sections.into_iter().map(item).collect() }
+    let mut items: Vec<Item> = sections.into_iter().map(item).collect();
+    // They hold for the whole, so they may fail until the end.
+    items.last_mut().into_iter().for_each(|last| last.checks.extend(checks(&shared)));
+    let beside_steps = rest.iter().filter(|heading| Some(heading.level) == highest && !is_task(heading));
+    Outline {
+        name: name.map(|name| name.title.clone()),
+        items,
+        context: beside_steps.map(|heading| heading.title.clone()).collect(),
+    }
 }
 
 /// Those outside code, quotes and lists.
@@ -88,16 +96,23 @@ fn step_title(title: &str) -> Option<&str> {
         .then(|| rest.trim_start_matches([' ', ':', ')', '-', '–', '—']))
 }
 
-/// Each ``Check: `COMMAND` ``. The backticks keep a sentence from being run.
+/// The code after each `Check:` or `Checks:`, up to the next words. The backticks keep a sentence from being run.
 fn checks(body: &str) -> Vec<String> {
-    let (mut all, mut line) = (Vec::new(), String::new());
-    for event in Parser::new(body) {
+    let (mut all, mut line, mut is_listing) = (Vec::new(), String::new(), false);
+    let mut events = Parser::new_ext(body, Options::ENABLE_TASKLISTS).peekable();
+    while let Some(event) = events.next() {
+        // "`cart.rs` is the file" starts a sentence, even below a check.
+        let starts_a_sentence =
+            line.is_empty() && matches!(events.peek(), Some(Event::Text(words)) if words.trim().len() > 1);
         match event {
-            Event::Text(words) => line += &words,
-            Event::Code(command) if line.trim().eq_ignore_ascii_case("check:") => {
-                all.push(command.to_string())
+            Event::Text(words) => {
+                line += &words.to_lowercase();
+                let only_joins = ["", "and"].contains(&words.trim_matches([' ', ',', ';', '.']));
+                is_listing = ["check:", "checks:"].contains(&line.trim()) || (is_listing && only_joins);
             }
+            Event::Code(command) if is_listing && !starts_a_sentence => all.push(command.to_string()),
             Event::Start(Tag::Strong | Tag::Emphasis) | Event::End(TagEnd::Strong | TagEnd::Emphasis) => {}
+            Event::Start(Tag::Paragraph | Tag::Heading { .. }) => (line, is_listing) = (String::new(), false),
             _ => line.clear(),
         }
     }
@@ -124,6 +139,12 @@ mod tests {
         assert_eq!(titles("---\ntitle: x\n---\n## Only"), ["Only"]);
         assert_eq!(titles("# Just this\nand more"), ["Just this"]);
         assert!(titles(" \n").is_empty());
+    }
+
+    #[test]
+    fn checks_are_found_however_they_are_listed() {
+        let text = "- [ ] Check: `a`, `b` and `c`\n- `cart.rs` is the file\n\nChecks:\n- `d`\n- `e`\n\n`f`\n";
+        assert_eq!(super::checks(text), ["a", "b", "c", "d", "e"]);
     }
 
     #[test]

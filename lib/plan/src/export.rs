@@ -5,22 +5,22 @@ use std::fmt::Write;
 
 use serde_json::json;
 use th_error::Result;
-use th_journal::{Plan, State, Task, money};
+use th_journal::{Plan, Task, money};
 
 use crate::features;
 
-/// What the gate has said. A feature that arrived as passing, and was never worked on, stays so.
-pub fn passes(task: &Task) -> bool {
-    task.state == State::Done && (task.verified || task.work.arrived_done)
-}
-
 /// The feature list `text` with each `passes` brought up to date, and every other byte as it was.
 pub fn updated(text: &str, plan: &Plan, tasks: &[Task]) -> Result<String> {
-    let verdicts: HashMap<&str, bool> = tasks.iter().map(|task| (plan.id_of(task), passes(task))).collect();
+    let by_id: HashMap<&str, &Task> = tasks.iter().map(|task| (plan.id_of(task), task)).collect();
     let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
     let (mut updated, mut copied) = (String::new(), 0);
     for feature in features::objects(text.trim_start_matches('\u{feff}'))?.1 {
-        let Some(passes) = verdicts.get(feature.id()?.as_str()) else { continue };
+        let Some(task) = by_id.get(feature.id()?.as_str()) else { continue };
+        // The gate has said nothing about what was written into the file since.
+        let (description, checks) = (feature.text("description")?, feature.checks()?);
+        let passes = task.passes()
+            && task.brief.starts_with(&description)
+            && checks.iter().all(|check| task.checks.contains(check));
         let (start, length, new) = match feature.raw_field("passes") {
             Some(old) => (offset(old.get()), old.get().len(), passes.to_string()),
             None => (offset(feature.raw.get()) + 1, 0, format!("\"passes\": {passes}, ")),
@@ -33,7 +33,7 @@ pub fn updated(text: &str, plan: &Plan, tasks: &[Task]) -> Result<String> {
 
 /// A feature list for a plan that did not come from one.
 pub fn fresh(plan: &Plan, tasks: &[Task]) -> String {
-    let feature = |task: &Task| json!({"id": plan.id_of(task), "category": "feature", "description": task.title, "steps": [], "notes": task.brief, "checks": task.checks, "passes": passes(task)});
+    let feature = |task: &Task| json!({"id": plan.id_of(task), "category": "feature", "description": task.title, "steps": [], "notes": task.brief, "checks": task.checks, "passes": task.passes()});
     format!(
         "{:#}\n",
         json!({"project_name": plan.name, "features": tasks.iter().map(feature).collect::<Vec<_>>()})
@@ -41,7 +41,7 @@ pub fn fresh(plan: &Plan, tasks: &[Task]) -> String {
 }
 
 pub fn progress_log(plan: &Plan, tasks: &[Task]) -> String {
-    let passing = tasks.iter().filter(|task| passes(task)).count();
+    let passing = tasks.iter().filter(|task| task.passes()).count();
     let mut log = format!("# {}: {passing} of {} pass\n", plan.name, tasks.len());
     for task in tasks {
         let state = if task.verified { "done, verified".into() } else { task.state.name().replace('_', " ") };

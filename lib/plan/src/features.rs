@@ -37,7 +37,7 @@ impl<'a> Object<'a> {
         self.raw_field(key).map_or(Ok(None), parse)
     }
 
-    fn text(&self, key: &str) -> Result<String> {
+    pub fn text(&self, key: &str) -> Result<String> {
         Ok(self.field::<String>(key, "a text")?.unwrap_or_default().trim().into())
     }
 
@@ -47,6 +47,10 @@ impl<'a> Object<'a> {
             .map(|one| vec![one])
             .or_else(|_| self.field(key, "a list of texts").map(Option::unwrap_or_default))?;
         Ok(all.iter().map(|text: &String| text.trim().to_owned()).filter(|text| !text.is_empty()).collect())
+    }
+
+    pub fn checks(&self) -> Result<Vec<String>> {
+        Ok([self.texts("check")?, self.texts("checks")?].concat())
     }
 
     /// Its own, else its description.
@@ -79,7 +83,7 @@ pub fn read(text: &str) -> Result<Outline> {
     let ranked = (1..).zip(&features).map(|(n, feature)| ranked_item(feature).map_err(in_feature(n)));
     let mut ranked = ranked.collect::<Result<Vec<(u8, Item)>>>()?;
     ranked.sort_by_key(|(rank, _)| *rank);
-    Ok(Outline { name, items: ranked.into_iter().map(|(_, item)| item).collect() })
+    Ok(Outline { name, context: Vec::new(), items: ranked.into_iter().map(|(_, item)| item).collect() })
 }
 
 fn ranked_item(feature: &Object) -> Result<(u8, Item)> {
@@ -103,7 +107,7 @@ fn ranked_item(feature: &Object) -> Result<(u8, Item)> {
     let passes = feature.field("passes", "true or false").or_else(|error| {
         feature.text("passes").ok().and_then(|word| word.to_lowercase().parse().ok()).map(Some).ok_or(error)
     })?;
-    let checks = [feature.texts("check")?, feature.texts("checks")?].concat();
+    let checks = feature.checks()?;
     Ok((
         rank,
         Item {

@@ -17,6 +17,8 @@ pub struct Outline {
     pub name: Option<String>,
     /// In the order in which to do them.
     pub items: Vec<Item>,
+    /// The headings that are no tasks, though they might have been meant as such.
+    pub context: Vec<String>,
 }
 
 impl Outline {

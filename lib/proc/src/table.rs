@@ -82,6 +82,10 @@ pub fn own_name() -> String {
     format!("{}/{pid}/{}", pid_space(), start_time(pid).unwrap_or_default())
 }
 
+pub fn host() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into()
+}
+
 /// Whether the process of this [`own_name`] has certainly ended. Of one elsewhere nothing is known.
 pub fn has_ended(name: &str) -> bool {
     let Some((pid, start)) =

@@ -6,7 +6,7 @@ pub enum Directive<'a> {
     Continue,
     Ask(&'a str),
     Blocked(&'a str),
-    Revise,
+    Revise(&'a str),
 }
 
 pub fn of(reply: &str) -> Directive<'_> {
@@ -37,7 +37,7 @@ pub fn of(reply: &str) -> Directive<'_> {
         "done" if rest.chars().all(|c| is_dressing(c) || matches!(c, '.' | '!')) => Directive::Done,
         "ask" => Directive::Ask(explanation),
         "blocked" => Directive::Blocked(explanation),
-        "revise" => Directive::Revise,
+        "revise" => Directive::Revise(explanation),
         _ => Directive::Continue,
     }
 }
@@ -62,7 +62,7 @@ mod tests {
             ("TH: done with the first half", Continue),
             ("TH: done?", Continue),
             ("TH: donezo", Continue),
-            ("TH: revise the tests", Revise),
+            ("TH: revise the tests", Revise("the tests")),
             ("Thé: done", Continue),
             ("", Continue),
             ("TH: ask Keep `v1`", Ask("Keep `v1`")),

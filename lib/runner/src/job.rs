@@ -26,11 +26,13 @@ pub fn work(context: &Context, task: Task, lease: &str, stop: &Stop) -> Result<T
         let is_machines = matches!(
             error.code.as_str(),
             "missing-program" | "no-sandbox" | "cannot-restrict" | "disk-full" | "database-busy"
-        );
+        ) || is_an_outage(&error);
         let change = match error.code.as_str() {
             _ if is_machines || error.refused => Change::Released { reason: Some(error.to_string()) },
             "not-landed" | "setup-failed" | "no-commit" | "branch-in-use" | "no-project" | "git-filter"
-            | "odd-path" => Change::Blocked { reason: format!("{error}, then run `th-journal retry {id}`") },
+            | "odd-path" | "push-refused" => {
+                Change::Blocked { reason: format!("{error}, then run `th-journal retry {id}`") }
+            }
             _ => Change::Blocked { reason: error.to_string() },
         };
         match journal.change(&id, By::Holder { lease }, [change]) {
@@ -100,8 +102,13 @@ impl Worker<'_> {
         if self.job.task.turns == 0 && !self.job.task.is_auxiliary() {
             self.place.take_baselines(&self.job, &self.policy)?;
         }
-        let step = self.job.task.step.clone();
-        while self.job.task.state == State::InProgress && self.job.task.step == step {
+        if self.job.task.work.says_done {
+            // The operator may have edited the worktree while the task waited.
+            self.place.save(&self.job)?;
+        }
+        let position = |task: &Task| task.work.walk.as_ref().map(|walk| (walk.at.clone(), walk.has_ended));
+        let first = position(&self.job.task);
+        while self.job.task.state == State::InProgress && position(&self.job.task) == first {
             let (task, persona) = (&self.job.task, &self.job.persona);
             if task.work.says_done && task.work.inbox.is_empty() {
                 self.settle()?;
@@ -191,6 +198,8 @@ impl Worker<'_> {
         // The reply is worth keeping even if the files cannot be committed just now.
         let (Saved { changed, commit }, trouble) = match self.place.save(&self.job) {
             Ok(saved) => (saved, None),
+            // Another host would read of work that it cannot get.
+            Err(error) if is_an_outage(&error) || error.refused => return Err(error),
             Err(error) => (Saved::default(), Some(error)),
         };
         let mut changes = vec![Change::Conversing(outcome.conversation.clone())];
@@ -205,18 +214,22 @@ impl Worker<'_> {
                         (directive, None) => *directive == Directive::Done,
                     };
                 changes.push(Change::Reply { text: text.clone(), changed, commit, says_done });
-                let by_edge = |verdict| self.place.verdict(&self.job, verdict, Some(text.clone()));
+                let by_edge = |verdict, reason: &str| match self.place.verdict(
+                    &self.job,
+                    verdict,
+                    Some(text.clone()),
+                ) {
+                    none if none.is_empty() => vec![Change::Blocked { reason: reason.into() }],
+                    stepped => stepped,
+                };
                 changes.extend(match directive {
                     Directive::Ask(question) if task.autonomy == Autonomy::Decide => {
                         vec![Change::LeftToDecide { text: question.into() }]
                     }
                     Directive::Ask(question) => vec![Change::Asked { text: question.into() }],
-                    Directive::Blocked(reason) => match by_edge(Verdict::Blocked) {
-                        none if none.is_empty() => vec![Change::Blocked { reason: reason.into() }],
-                        stepped => stepped,
-                    },
-                    Directive::Revise => by_edge(Verdict::Revise),
-                    Directive::Done | Directive::Continue => Vec::new(),
+                    Directive::Blocked(reason) => by_edge(Verdict::Blocked, reason),
+                    Directive::Revise(reason) if task.workflow.is_some() => by_edge(Verdict::Revise, reason),
+                    Directive::Done | Directive::Continue | Directive::Revise(_) => Vec::new(),
                 });
             }
             Err(failure) => {
@@ -233,6 +246,10 @@ impl Worker<'_> {
         self.job.record(changes)?;
         trouble.map_or(Ok(()), Err)
     }
+}
+
+pub fn is_an_outage(error: &Error) -> bool {
+    [th_journal::UNREACHABLE, "remote-unreachable"].contains(&error.code.as_str())
 }
 
 /// Whether a failed turn counts against the task, as opposed to being its account's or its runner's.

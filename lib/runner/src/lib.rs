@@ -10,6 +10,7 @@ mod errands;
 mod events;
 mod job;
 pub mod logs;
+mod presence;
 mod prompt;
 mod queue;
 mod request;
@@ -28,6 +29,13 @@ use th_team::Team;
 #[derive(Clone)]
 struct Context {
     team: Arc<Team>,
-    journal: Arc<Journal>,
+    journal: Journal,
     out: Out,
+}
+
+impl Context {
+    /// For a worker, whose turn is worth more than a wait for the journal. The dispatcher never waits.
+    fn patient(&self) -> Context {
+        Context { journal: self.journal.patient(), ..self.clone() }
+    }
 }

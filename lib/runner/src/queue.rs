@@ -50,7 +50,8 @@ impl Queue {
         let found = RefCell::new(Found::default());
         let can_run = |name: &str| {
             // A task whose persona has left the team is claimed, to be blocked where the operator sees it.
-            let Ok(persona) = team.roster.pick(Some(name)) else { return true };
+            // Among several hosts, it may be known to another.
+            let Ok(persona) = team.roster.pick(Some(name)) else { return !journal.is_shared() };
             let mut found = found.borrow_mut();
             if let Some(pause) =
                 pauses.iter().filter(|pause| pause.holds(&persona.account())).max_by_key(|pause| pause.until)
@@ -67,6 +68,11 @@ impl Queue {
         let admit = |name: &str, project: Option<&Path>| {
             let known = verdicts.borrow().get(name).copied();
             known.unwrap_or_else(|| *verdicts.borrow_mut().entry(name.into()).or_insert(can_run(name)))
+                && !(journal.is_shared()
+                    && team
+                        .roster
+                        .named(name)
+                        .is_some_and(|persona| !team.project(persona, project).is_dir()))
                 && (busy.is_empty()
                     || exclusive_project(team, name, project).is_none_or(|dir| !busy.contains(&dir)))
         };

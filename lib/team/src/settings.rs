@@ -15,6 +15,10 @@ use crate::yaml::{self, duration, some_duration};
 pub struct Settings {
     pub project: PathBuf,
     pub land: Land,
+    /// `local`, or a postgres:// URL.
+    pub journal: Option<String>,
+    /// The git remote through which work travels between the hosts of such a journal, or `none`.
+    pub remote: String,
     #[serde(deserialize_with = "yaml::or_empty")]
     pub limits: Limits,
     #[serde(deserialize_with = "yaml::or_empty")]
@@ -29,6 +33,8 @@ impl Default for Settings {
         Settings {
             project: "work".into(),
             land: Land::Branch,
+            journal: None,
+            remote: "origin".into(),
             limits: Limits::default(),
             notify: Notify::default(),
             slack: true,

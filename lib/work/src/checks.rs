@@ -3,6 +3,7 @@
 use th_error::Result;
 use th_gate::{Blocker, Verdict};
 use th_journal::Task;
+use th_team::Land;
 use th_workflow::Scope;
 
 use crate::Job;
@@ -25,8 +26,10 @@ impl Checks {
         let (has_own, mut inherited) = (!all.is_empty(), Vec::new());
         let plan =
             task.plan.as_ref().filter(|_| is_whole).map(|name| job.journal.in_plan(name)).transpose()?;
-        let earlier = plan.iter().flatten().take_while(|other| other.id != task.id);
-        for Task { id, title, checks, .. } in earlier.filter(|other| other.verified) {
+        // A task that was reopened lands on the work of later ones.
+        let holds_all = job.team.settings.land == Land::Merge && scope(task) == Scope::Landing;
+        let held = plan.iter().flatten().take_while(|other| holds_all || other.id != task.id);
+        for Task { id, title, checks, .. } in held.filter(|other| other.passes()) {
             for check in checks {
                 if !all.contains(check) {
                     all.push(check.clone());

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use th_error::{Error, Result};
 use th_git::{Git, Kind};
+use th_journal::Landing;
 use th_proc::logs::Log;
-use th_proc::{Deadlines, Spec, Watch};
+use th_proc::{Deadlines, Lock, Spec, Watch};
 use th_team::Land;
 
 use crate::Job;
@@ -18,17 +19,26 @@ pub fn target_tip(job: &Job, worktree: &Worktree) -> Result<Option<String>> {
         return Ok(None);
     }
     let gone = || not_landed("the branch that this task started from is gone", "restore it");
-    worktree.git.commit(&target(worktree)?)?.ok_or_else(gone).map(Some)
+    let target = target(worktree)?;
+    let tip = match &worktree.remote {
+        Some(remote) => remote.tip(target.trim_start_matches("refs/heads/"))?,
+        None => worktree.git.commit(&target)?,
+    };
+    tip.ok_or_else(gone).map(Some)
 }
 
 /// True once the landing is confirmed; false if the target has moved and the gate must run again.
-pub fn land(job: &Job, worktree: &Worktree) -> Result<bool> {
+pub fn land(job: &Job, worktree: &mut Worktree) -> Result<bool> {
     match &job.team.settings.land {
         Land::Branch => Ok(true),
+        Land::Merge if worktree.remote.is_some() => push(job, worktree),
         Land::Merge => fast_forward(worktree),
         // A task that changed nothing has nothing to push or propose.
         Land::Run(_) if worktree.head == worktree.start.base => Ok(true),
-        Land::Run(command) => run(job, worktree, command).map(|()| true),
+        Land::Run(command) => {
+            worktree.remote.iter_mut().try_for_each(|remote| remote.push(&[]))?;
+            run(job, worktree, command).map(|()| true)
+        }
     }
 }
 
@@ -51,6 +61,32 @@ pub fn current_branch(git: &Git) -> Result<Option<String>> {
 pub fn nowhere_to_land() -> Error {
     Error::new("not-landed", "`land: merge` needs a branch to land on, and the project is on none")
         .hint("switch it to one")
+}
+
+fn push(job: &Job, worktree: &mut Worktree) -> Result<bool> {
+    let refspec = [format!("{}:{}", worktree.head, target(worktree)?)];
+    match worktree.remote.iter_mut().try_for_each(|remote| remote.push(&refspec)) {
+        Err(error) if error.code == "push-refused" => {
+            let tip = target_tip(job, worktree)?.unwrap_or_default();
+            if worktree.git.contains(&worktree.head, &tip)? {
+                Err(not_landed(&error.message, "let the remote accept it"))
+            } else {
+                Ok(false)
+            }
+        }
+        pushed => pushed.map(|()| true),
+    }
+}
+
+/// Tasks land one at a time, or each could outdate the others' gates for ever.
+pub fn wait_for_turn<'a>(job: &Job<'a>, worktree: &Worktree) -> Result<(Lock, Option<Landing<'a>>)> {
+    let on_this_host = Lock::wait(&worktree.repo.common.join("refs"), job.stop)?;
+    let among_hosts = worktree.remote.as_ref().map(|_| {
+        let name =
+            format!("{} {}", job.task.project.clone().unwrap_or_default().display(), target(worktree)?);
+        job.journal.turn_to_land(name, &job.task.id, job.lease, job.stop)
+    });
+    Ok((on_this_host, among_hosts.transpose()?))
 }
 
 fn fast_forward(worktree: &Worktree) -> Result<bool> {

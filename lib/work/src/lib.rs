@@ -8,6 +8,7 @@ mod checks;
 mod evidence;
 mod folder;
 mod land;
+mod remote;
 mod settle;
 mod steps;
 mod worktree;
@@ -103,10 +104,22 @@ impl Place {
         let project = project_of(job.team, &job.task)?;
         match Repo::holding(&project)? {
             Some(repo) => {
-                let worktree = Worktree::open(job, &repo)?;
+                let mut worktree = Worktree::open(job, &repo)?;
+                let walk = job.task.work.walk.as_ref().filter(|_| job.task.part_of.is_none());
+                match job.is_read_only() && walk.is_some_and(|walk| walk.writes() && !walk.has_ended) {
+                    true => worktree = worktree.into_copy(job, &repo)?,
+                    false => worktree.remove_copy()?,
+                }
                 Ok(Place { area: worktree.area.clone(), kind: Kind::Worktree(worktree.into()) })
             }
-            None => Place::in_folder(job, &project),
+            None => {
+                remote::Remote::of(job.team, job.journal, None)?;
+                // With no copy to work in, only the box can keep a step from writing.
+                if job.is_read_only() {
+                    job.persona.rights.access = Access::Read;
+                }
+                Place::in_folder(job, &project)
+            }
         }
     }
 
@@ -142,6 +155,20 @@ impl Place {
 
     /// Keeps what a turn changed, or for a read-only persona drops it.
     pub fn save(&mut self, job: &Job) -> Result<Saved> {
+        let mut saved = self.keep(job)?;
+        if let Kind::Worktree(worktree) = &mut self.kind
+            && worktree.remote.is_some()
+            && !job.is_read_only()
+        {
+            worktree.publish()?;
+            // It may have been committed by a worker that was cut off before it could say so.
+            saved.commit = Some(worktree.head.clone())
+                .filter(|head| *head != worktree.start.base || job.task.commit.is_some());
+        }
+        Ok(saved)
+    }
+
+    fn keep(&mut self, job: &Job) -> Result<Saved> {
         match &mut self.kind {
             Kind::Worktree(worktree) if job.is_by_hand() && job.task.workflow.is_none() => {
                 worktree.commit(&job.task)
@@ -155,7 +182,7 @@ impl Place {
     /// Leaves the place. A finished task's worktree is removed if all of it is on the branch.
     pub fn close(self, task: &Task) -> Result<()> {
         match self.kind {
-            Kind::Worktree(worktree) if !task.state.is_open() => worktree.retire(task),
+            Kind::Worktree(worktree) if !task.state.is_open() && !worktree.is_copy => worktree.retire(task),
             _ => Ok(()),
         }
     }

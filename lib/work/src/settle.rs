@@ -10,7 +10,7 @@ use th_error::{Error, Result};
 use th_gate::{Blocker, Gate, Policy, Receipt, Revision, Verdict};
 use th_git::{Repo, Snapshot};
 use th_journal::{Change, Task};
-use th_proc::{Excerpt, Lock};
+use th_proc::Excerpt;
 use th_sandbox::Plan;
 use th_team::Land;
 use th_workflow::Scope;
@@ -46,11 +46,8 @@ impl Place {
         /// How often the target may move on under a gate before the operator is told.
         const ATTEMPTS: usize = 3;
         let land = &job.team.settings.land;
-        // Tasks land one at a time, or each could invalidate the others' gates for ever.
         let _turn = match &self.kind {
-            Kind::Worktree(tree) if *land == Land::Merge => {
-                Some(Lock::wait(&tree.repo.common.join("refs"), job.stop)?)
-            }
+            Kind::Worktree(tree) if *land == Land::Merge => Some(land::wait_for_turn(job, tree)?),
             _ => None,
         };
         for _ in 0..ATTEMPTS {
@@ -58,7 +55,7 @@ impl Place {
             let Some(verified) = self.pass_gate(job, &mut report)? else { return Ok(()) };
             job.task.check_unamended(&checks)?;
             let mut commit = None;
-            if let Kind::Worktree(worktree) = &self.kind {
+            if let Kind::Worktree(worktree) = &mut self.kind {
                 if !land::land(job, worktree)? {
                     continue;
                 }
@@ -110,7 +107,11 @@ impl Place {
             }
             Kind::Worktree(worktree) => {
                 let target = if scope == Scope::Landing { land::target_tip(job, worktree)? } else { None };
-                let blockers = worktree.bring_up_to_date(job, target.as_deref())?;
+                let blockers = if worktree.is_copy {
+                    Vec::new()
+                } else {
+                    worktree.bring_up_to_date(job, target.as_deref())?
+                };
                 if !blockers.is_empty() {
                     return Ok(Verdict { blockers, ..Verdict::default() });
                 }

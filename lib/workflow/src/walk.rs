@@ -27,6 +27,8 @@ pub struct Walk {
     pub maker: Option<(String, String)>,
     /// Every step has passed. Only the gate and the landing are left, and `at` answers for them.
     pub has_ended: bool,
+    /// The operator has asked for more since the maker last worked, so the end leads back to it.
+    pub is_outdated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -102,7 +104,7 @@ impl Walk {
         let outranks_the_maker = writes(step(id))
             || (step(id).revise.is_empty() && self.maker.as_ref().is_none_or(|(id, _)| !writes(step(id))));
         if outranks_the_maker {
-            self.maker = Some((id.into(), note.into()));
+            (self.maker, self.is_outdated) = (Some((id.into(), note.into())), false);
         }
         self.verdicts.insert(id.into(), verdict);
         let heard: Option<Vec<_>> = self.at.iter().map(|id| Some((*self.verdicts.get(id)?, id))).collect();
@@ -114,6 +116,9 @@ impl Walk {
                 self.at = vec![self.maker.as_ref().map_or(id, |(maker, _)| maker).clone()];
                 self.verdicts.clear();
                 self.has_ended = true;
+                if self.is_outdated {
+                    self.reopen();
+                }
             }
             to => self.enter(to),
         }
@@ -124,6 +129,26 @@ impl Walk {
         if self.has_ended {
             self.enter(self.at.clone());
         }
+    }
+
+    /// Gives the present step's role to `persona`, for all later visits too.
+    pub fn recast(&mut self, persona: &str) {
+        let id = self.step().map(|step| step.id.clone());
+        match self
+            .graph
+            .steps
+            .iter_mut()
+            .find(|step| Some(&step.id) == id.as_ref())
+            .and_then(|step| step.persona.as_mut())
+        {
+            Some(name) => *name = persona.into(),
+            None if self.another == persona => std::mem::swap(&mut self.own, &mut self.another),
+            None => self.own = persona.into(),
+        }
+    }
+
+    pub fn writes(&self) -> bool {
+        self.graph.steps.iter().any(|step| !step.read_only)
     }
 
     /// Counts the visits anew.

@@ -7,6 +7,7 @@ pub mod embeddings;
 pub mod history;
 mod machine;
 pub mod model;
+pub mod postgres;
 pub mod probes;
 mod ran;
 mod running;
@@ -33,6 +34,8 @@ pub struct World {
     dir: TempDir,
     env: Vec<(String, String)>,
     lacking: Option<Lacking>,
+    /// The URL of its journal, if that is in PostgreSQL.
+    database: Option<String>,
 }
 
 impl World {
@@ -55,7 +58,12 @@ impl World {
             ("TZ", "UTC0".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ];
-        let world = World { dir, env: env.map(|(name, value)| (name.into(), value)).into(), lacking: None };
+        let world = World {
+            dir,
+            env: env.map(|(name, value)| (name.into(), value)).into(),
+            lacking: None,
+            database: None,
+        };
         world.write(
             "home/.gitconfig",
             "[user]\nname = operator\nemail = operator@localhost\n[init]\ndefaultBranch = main\n",
@@ -68,7 +76,7 @@ impl World {
     /// With the team `tigers`, whose persona `chief` is this shell script. It finds its prompt in
     /// `$prompt`, and is in the sandbox wherever the machine has one.
     pub fn with_agent(script: &str) -> World {
-        let world = World::bare();
+        let mut world = World::bare();
         world.agent(script);
         let access = if can_confine() { "sandbox" } else { "full" };
         world
@@ -76,7 +84,21 @@ impl World {
                 "th-init --team tigers --project shop --command 'sh agent.sh' --access {access} --yes"
             ))
             .ok();
+        if let Some(url) = postgres::fresh_database() {
+            world.use_database(&url);
+            world.settings("");
+        }
         world
+    }
+
+    /// Puts the journal in PostgreSQL. The project has no remote, unless the settings name one.
+    pub fn use_database(&mut self, url: &str) {
+        self.set_env("TH_JOURNAL", url);
+        self.database = Some(url.into());
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        self.database.is_some()
     }
 
     pub fn agent(&self, script: &str) {
@@ -96,7 +118,8 @@ impl World {
 
     /// Replaces the team's settings, apart from its project.
     pub fn settings(&self, yaml: &str) {
-        self.write("tigers/configs/team.yaml", &format!("project: ../shop\n{yaml}\n"));
+        let remote = if self.is_on_postgres() && !yaml.contains("remote:") { "remote: none\n" } else { "" };
+        self.write("tigers/configs/team.yaml", &format!("project: ../shop\n{yaml}\n{remote}"));
     }
 
     pub fn set_env(&mut self, name: &str, value: &str) {
@@ -187,6 +210,9 @@ impl World {
 
     /// Edits the journal behind th's back, to stand for time that has passed.
     pub fn sql(&self, statement: &str) {
+        if let Some(url) = &self.database {
+            return drop(postgres::psql(url, statement));
+        }
         rusqlite::Connection::open(self.path("tigers/.th/journal.db"))
             .unwrap()
             .execute_batch(statement)

@@ -3,6 +3,7 @@
 mod deferred;
 mod desk;
 mod finish;
+mod moving;
 mod new;
 mod operator;
 mod plans;
@@ -49,6 +50,8 @@ An agent that th-run started can use new, defer, deferred, shape, list, show and
         deferred::DEFER,
         deferred::DEFERRED,
         deferred::SHAPE,
+        moving::DUMP,
+        moving::LOAD,
         pull::SWEEP,
         pull::CLAIM,
         pull::BRIEF,

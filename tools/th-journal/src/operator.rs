@@ -37,7 +37,13 @@ pub const RETRY: Verb = Verb {
     about: "Reopen a blocked or cancelled task, with its limits counted anew.",
     flags: &[],
     examples: &["th-journal retry 4f2k"],
-    run: |args, out| change(args, out, By::Operator, Change::Retried),
+    run: |args, out| {
+        let (team, journal) = desk::direct(args)?;
+        desk::each_task(args, out, |id| {
+            out.emit(&journal.retry(&team, id)?);
+            Ok(Answer::Yes)
+        })
+    },
 };
 
 pub const CANCEL: Verb = Verb {

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use th_cli::{Answer, Args, Flag, Out, Page, Record, Tone, Value, Verb, input};
 use th_error::{Cannot, Error, Result};
+use th_git::Git;
 use th_journal::Plan;
 use th_plan::{Outline, export};
-use th_team::dirs;
+use th_team::{Land, dirs};
 
 use crate::desk;
 use crate::new::{
@@ -37,7 +38,7 @@ pub const IMPORT: Verb = Verb {
 
 fn import(args: &Args, out: &Out) -> Result<Answer> {
     let ((team, journal), file) = (desk::direct(args)?, Path::new(&args.operands()[0]));
-    let Outline { name, items } =
+    let Outline { name, items, context } =
         Outline::read(&input::file(file)?, file).map_err(|error| error.at(file.display()))?;
     let source = dirs::resolve(file).ok().filter(|file| file.is_file());
     let known = || {
@@ -55,15 +56,18 @@ fn import(args: &Args, out: &Out) -> Result<Answer> {
     let plan = Plan { name: th_journal::title_of(name.trim()), source };
     let tasks = journal.import(&team, &plan, &items, &new::described(args)?)?;
     for (item, task) in items.iter().zip(&tasks) {
-        if task.state.is_open()
-            && (task.brief != item.brief.trim()
-                || !item.checks.iter().all(|check| task.checks.contains(check)))
-        {
+        if task.brief != item.brief.trim() || !item.checks.iter().all(|check| task.checks.contains(check)) {
             th_cli::warn(format_args!(
-                "`{}` differs from its task, which is left as it is; see `th-journal amend {}`",
+                "`{}` differs from its task, which is left as it is; change {} with `th-journal amend`, after `continue` if it is done",
                 item.id, task.id
             ));
         }
+    }
+    if !context.is_empty() {
+        th_cli::warn(format_args!(
+            "the tasks are the `Step N` headings; these are only context: {}",
+            context.join(", ")
+        ));
     }
     out.emit_as(&tasks, |page| th_journal::table(page, &tasks));
     Ok(Answer::Yes)
@@ -99,7 +103,7 @@ impl Record for Exported {
 }
 
 fn export(args: &Args, out: &Out) -> Result<Answer> {
-    let (_, journal) = desk::direct(args)?;
+    let (team, journal) = desk::direct(args)?;
     let plan = pick(journal.plans()?, args.operands().first())?;
     let tasks = journal.in_plan(&plan.name)?;
     // As it is on disk, byte-order mark and line ends included.
@@ -130,7 +134,19 @@ fn export(args: &Args, out: &Out) -> Result<Answer> {
     let progress = features.with_file_name("th-progress.txt");
     dirs::replace(&features, list.as_bytes())?;
     dirs::replace(&progress, export::progress_log(&plan, &tasks).as_bytes())?;
-    let passing = tasks.iter().filter(|task| export::passes(task)).count();
+    let written = dirs::resolve(&features)?;
+    let is_tracked = || {
+        Git::at(&written.with_file_name(""))
+            .run(&["ls-files", "--error-unmatch", &written.to_string_lossy()])
+            .is_ok()
+    };
+    if team.settings.land == Land::Merge && tasks.iter().any(|task| task.state.is_open()) && is_tracked() {
+        th_cli::warn(format_args!(
+            "commit {}: nothing lands on a checkout that has uncommitted changes",
+            features.display()
+        ));
+    }
+    let passing = tasks.iter().filter(|task| task.passes()).count();
     out.emit(&Exported { plan: plan.name, passing, total: tasks.len(), features, progress });
     Ok(Answer::Yes)
 }

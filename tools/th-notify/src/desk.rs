@@ -1,6 +1,7 @@
 //! Putting a notice in the outbox and seeing it off: directly, or from an agent's box through its runner.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -108,6 +109,9 @@ impl Desk {
             // Nobody will send a record again, so it stays queued whatever is wrong with the token.
             Desk::Direct(direct) => {
                 let targets = direct.targets(address, origin.or_else(Origin::from_env), false)?;
+                if address.channel.is_none() && direct.is_told_by_another_host(&notice) {
+                    return Ok(Answer::Yes);
+                }
                 direct.see_off(Some(&direct.add(&notice, &targets)?))?.report(out)
             }
         }
@@ -152,6 +156,7 @@ pub struct Direct {
     team: Team,
     destinations: Destinations,
     outbox: Outbox,
+    journal: OnceLock<Result<Journal>>,
 }
 
 impl Direct {
@@ -160,13 +165,24 @@ impl Direct {
         Ok(Direct {
             destinations: Destinations::of(&team, &Secrets::of(&team)?)?,
             outbox: Outbox::open(&team)?,
+            journal: OnceLock::new(),
             team,
         })
     }
 
+    fn journal(&self) -> Result<&Journal> {
+        self.journal.get_or_init(|| Journal::open(&self.team)).as_ref().map_err(Error::clone)
+    }
+
+    /// If the journal stays away, a notice twice is better than none.
+    fn is_told_by_another_host(&self, notice: &Notice) -> bool {
+        let is_ours = |key: &String| self.journal()?.patient().is_ours_to_tell(&self.team, key);
+        !self.team.solo && notice.key.as_ref().is_some_and(|key| is_ours(key) == Ok(false))
+    }
+
     /// A notice with an address of its own goes to Slack alone. For an agent the bridge may hold the token.
     fn targets(&self, address: &Address, origin: Option<Origin>, is_for_agent: bool) -> Result<Vec<Target>> {
-        let of_task = address.task.as_ref().map(|id| Journal::open(&self.team)?.get(id)).transpose()?;
+        let of_task = address.task.as_ref().map(|id| self.journal()?.get(id)).transpose()?;
         let origin = of_task.and_then(|task| task.origin).or(origin);
         let config = self
             .destinations

@@ -219,14 +219,16 @@ impl Desk {
 
     /// Tells each thread when a task that began there has ended or has a question.
     fn report_tasks(&mut self) -> Result<()> {
-        let Shared { journal, outbox, inbox, destinations, .. } = &*self.shared;
+        let Shared { team, journal, outbox, inbox, destinations, .. } = &*self.shared;
         loop {
             let events = journal.events_after(self.reported)?;
             let Some(last) = events.last().map(|event| event.seq) else { return Ok(()) };
             let mut is_worth_storing = false;
             for event in events.iter().filter(|event| !event.state.is_moving()) {
                 let task = journal.get(&event.task)?;
-                if let Some((origin, notice)) = task.origin.as_ref().zip(reports::task(&task)) {
+                if let Some((origin, notice)) = task.origin.as_ref().zip(reports::task(&task))
+                    && journal.is_ours_to_tell(team, notice.key.as_deref().unwrap_or_default())?
+                {
                     let thread = Target::slack(&origin.channel, Some(&origin.thread));
                     outbox.add(
                         &notice,

@@ -137,6 +137,8 @@ impl Task {
                 self.renew(now);
             }
             Change::Started(start) => {
+                // A vendor keeps a conversation on its host, under the folder that it began in.
+                work.conversation.take_if(|_| work.start.as_ref().is_some_and(|old| !old.is_where(start)));
                 (self.branch, work.start) = (Some(start.branch.clone()), Some(start.clone()))
             }
             // Counted at its start, so that a turn which kills its runner is not repeated for ever.
@@ -277,6 +279,10 @@ impl Task {
             return Err(Error::refused("wrong-state", format!("{} is one step of {whole}", self.id))
                 .hint("order that task instead"));
         }
+        if let Some(walk) = self.work.walk.as_mut().filter(|_| self.part_of.is_none()) {
+            walk.is_outdated |= walk.maker.is_some() && (text.is_some() || brief.is_some());
+            persona.iter().for_each(|persona| walk.recast(persona));
+        }
         if self.turns > 0 {
             self.work.inbox.extend(brief.iter().map(|brief| format!("The brief is now:\n{brief}")));
         }
@@ -345,13 +351,14 @@ impl Task {
         let bad = |message: &str, hint: &str| Err(Error::new("bad-task", message).hint(hint));
         [&self.brief, &self.title, &self.checks.concat()]
             .into_iter()
-            .chain(&self.key)
             .try_for_each(|text| check_length(text))?;
         th_gate::test_globs(&self.allow_removing)?;
         if self.title.trim().is_empty() || self.brief.trim().is_empty() {
             bad("the task has no text", "say what is to be done: th-journal new \"Fix the flaky test\"")
         } else if self.checks.iter().any(|check| check.trim().is_empty() || check.contains('\0')) {
             bad("a check is empty or holds a NUL", "give each check a shell command")
+        } else if self.key.as_ref().is_some_and(|key| key.len() > 2000 || key.contains('\0')) {
+            bad("a key is over 2000 bytes long, or holds a NUL", "give a shorter one")
         } else if self.checks.len().max(self.after.len()) > MOST_ITEMS {
             bad("the task has over 1000 checks or predecessors", "split it up")
         } else if [self.iters, self.compact_every]

@@ -85,7 +85,7 @@ impl Chats {
             (free, open.is_running) = (free.saturating_sub(1), true);
             let kept = self.idle.iter().position(|(key, ..)| Some(key) == request.thread.as_ref());
             let mut idle = kept.and_then(|index| self.idle.remove(index)).map(|(_, _, idle)| idle);
-            let (context, sender, stop) = (context.clone(), sender.clone(), open.stop.clone());
+            let (context, sender, stop) = (context.patient(), sender.clone(), open.stop.clone());
             thread::spawn(move || {
                 let ended =
                     Chat { context: &context, request: &request, stop: &stop, permits: answers.as_ref() }

@@ -19,10 +19,11 @@ use tasks::Tasks;
 use th_cli::input::Line;
 use th_cli::{Answer, Out};
 use th_error::{Cannot, Error, Result};
-use th_journal::{Journal, Task};
+use th_journal::{Journal, Task, UNREACHABLE};
 use th_team::Team;
 
 use crate::chat::{self, Ended, Idle};
+use crate::presence::Presence;
 use crate::queue::Queue;
 use crate::{Context, Request};
 
@@ -52,6 +53,7 @@ pub struct Runner {
     tasks: Tasks,
     chats: Chats,
     queue: Queue,
+    presence: Presence,
     input_is_open: bool,
     /// When a drain runs out and the turns still running are stopped.
     drain_ends: Option<Instant>,
@@ -75,7 +77,7 @@ impl Runner {
         thread::spawn(move || signals.forever().try_for_each(|_| to_runner.send(Message::Signal).ok()));
         Ok(Runner {
             config_written: config_written(&team),
-            context: Context { journal: Journal::open(&team)?.into(), team: team.into(), out: out.clone() },
+            context: Context { journal: Journal::open(&team)?, team: team.into(), out: out.clone() },
             mode,
             jobs,
             sender,
@@ -83,6 +85,7 @@ impl Runner {
             tasks: Tasks::default(),
             chats: Chats::default(),
             queue: Queue::default(),
+            presence: Presence::default(),
             input_is_open: true,
             drain_ends: None,
             housekeeping: None,
@@ -120,6 +123,7 @@ impl Runner {
                 self.handle(message);
             }
         }
+        self.presence.leave(&self.context);
         self.chats.dismiss_idle();
         self.housekeeping.take().map(|(_, thread)| thread.join());
         self.finish_output();
@@ -165,6 +169,9 @@ impl Runner {
                     // A task that was only put back is not an outcome, if it is ours to pick up again.
                     Ok(task) if task.state.is_moving() && matches!(self.mode, Mode::Drive { .. }) => {}
                     Ok(task) => self.conclude((task.state == th_journal::State::Done).into()),
+                    Err(error) if error.code == UNREACHABLE && matches!(self.mode, Mode::Drive { .. }) => {
+                        self.presence.miss(&error);
+                    }
                     Err(error) => {
                         self.queue.rest(persona);
                         self.trouble(&error);
@@ -200,9 +207,8 @@ impl Runner {
 
     /// Starts and stops whatever is due. True if more work may still come.
     fn advance(&mut self) -> bool {
-        if let Err(error) = self.tasks.keep_leases(&self.context) {
-            self.trouble(&error);
-        }
+        let leases = self.tasks.keep_leases(&self.context);
+        let is_cut_off = leases.is_err_and(|error| self.waits_out(&error));
         // Nobody reads a filter's results any more. A drive's results are in the journal.
         if self.context.out.is_closed()
             && self.drain_ends.is_none()
@@ -218,10 +224,9 @@ impl Runner {
             expects_more = false;
         } else if let Mode::Drive { until_idle } = self.mode {
             self.reload_config();
-            expects_more = self.claim_tasks().unwrap_or_else(|error| {
-                self.trouble(&error);
-                false
-            }) || !until_idle;
+            expects_more = is_cut_off
+                || self.claim_tasks().unwrap_or_else(|error| self.waits_out(&error))
+                || !until_idle;
             self.keep_house();
         } else {
             if self.input_is_open {
@@ -239,6 +244,12 @@ impl Runner {
     /// Claims tasks for the free jobs. True if one that cannot start now soon will.
     fn claim_tasks(&mut self) -> Result<bool> {
         self.context.journal.free_abandoned(th_proc::table::has_ended)?;
+        if self.presence.reach() {
+            // Others may have finished what was cut off here.
+            self.housekeeping.take_if(|(_, thread)| thread.is_finished());
+        }
+        let jobs = self.jobs();
+        self.presence.keep(&self.context, jobs)?;
         for run in self.context.journal.run_schedules(&self.context.team)? {
             run.map_or_else(
                 |error| self.context.out.bad_line(0, &error),
@@ -247,7 +258,13 @@ impl Runner {
         }
         while self.tasks.len() < self.jobs() {
             let found = self.queue.claim(&self.context, &self.tasks.projects())?;
-            found.problems.iter().for_each(|problem| self.trouble(problem));
+            for problem in &found.problems {
+                if !self.context.journal.is_shared() {
+                    self.trouble(problem);
+                } else if self.warned.insert(problem.message.clone()) {
+                    th_cli::warn(format_args!("leaving tasks to other workers: {}", problem.message));
+                }
+            }
             match found.task {
                 Some(task) => self.tasks.hold(task, &self.context),
                 None => {
@@ -319,6 +336,15 @@ impl Runner {
         if self.mode != (Mode::Drive { until_idle: false }) {
             self.answer = self.answer.max(answer);
         }
+    }
+
+    /// True if the error is an outage that `--until-idle` should still sit out. Any other is reported.
+    fn waits_out(&mut self, error: &Error) -> bool {
+        let is_brief = error.code == UNREACHABLE && self.presence.miss(error) < Duration::from_mins(2);
+        if !is_brief {
+            self.trouble(error);
+        }
+        is_brief
     }
 
     /// The same trouble is met on every pass, and told once.

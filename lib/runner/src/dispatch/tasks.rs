@@ -1,11 +1,11 @@
 //! The tasks whose leases this runner holds, running or waiting for a free job.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
 use crossbeam_channel::Sender;
-use jiff::Timestamp;
 use th_error::{Error, Result};
 use th_journal::{By, Change, Claimant, State, Task, Wanted};
 use th_proc::{Stop, table};
@@ -23,7 +23,8 @@ pub struct Tasks {
 struct Held {
     task: Task,
     lease: String,
-    renewed: Instant,
+    /// When the last renewal that succeeded was asked for.
+    renewed: Arc<Mutex<Instant>>,
     stop: Stop,
     is_running: bool,
     /// Its project, if that takes one task at a time.
@@ -85,14 +86,16 @@ impl Tasks {
     pub fn hold(&mut self, mut task: Task, context: &Context) {
         let exclusive = exclusive_project(&context.team, &task.persona, task.project.as_deref());
         let lease = task.lease.take().expect("a task just claimed has its lease");
-        self.held.push(Held {
+        let held = Held {
             task,
             lease,
-            renewed: Instant::now(),
+            renewed: Arc::new(Instant::now().into()),
             stop: Stop::default(),
             is_running: false,
             exclusive,
-        });
+        };
+        held.light_fuse();
+        self.held.push(held);
     }
 
     pub fn start(&mut self, jobs: usize, context: &Context, sender: &Sender<Message>) {
@@ -103,7 +106,7 @@ impl Tasks {
                 continue;
             }
             (free, held.is_running) = (free.saturating_sub(1), true);
-            let (context, sender) = (context.clone(), sender.clone());
+            let (context, sender) = (context.patient(), sender.clone());
             let (task, lease, stop) = (held.task.clone(), held.lease.clone(), held.stop.clone());
             thread::spawn(move || {
                 let result = job::work(&context, task, &lease, &stop).into();
@@ -114,7 +117,11 @@ impl Tasks {
 
     /// Forgets a task whose worker has ended, and returns its persona.
     pub fn ended(&mut self, lease: &str) -> String {
-        self.held.extract_if(.., |held| held.lease == lease).map(|held| held.task.persona).collect()
+        let ended = self.held.extract_if(.., |held| held.lease == lease);
+        ended
+            .inspect(|held| held.stop.request("its worker has ended"))
+            .map(|held| held.task.persona)
+            .collect()
     }
 
     pub fn cancel(&self, id: &str, context: &Context) -> Result<()> {
@@ -130,29 +137,43 @@ impl Tasks {
 
     /// Renews the leases that are due, and stops the work of any that is no longer ours.
     pub fn keep_leases(&mut self, context: &Context) -> Result<()> {
-        self.held.iter_mut().map(|held| held.keep_lease(context)).fold(Ok(()), Result::and)
+        self.held.iter().try_for_each(|held| held.keep_lease(context))
     }
 }
 
 impl Held {
-    fn keep_lease(&mut self, context: &Context) -> Result<()> {
-        // If the journal cannot be reached, the lease still runs out, and another worker may take it.
-        if self.renewed.elapsed() >= LEASE_TERM - LEASE_TERM / 6 {
-            self.stop.request("the lease could not be renewed");
-        }
-        let task = context.journal.get(&self.task.id)?;
-        if task.check_lease(&self.lease, Timestamp::now()).is_err() {
+    /// Stops the work before a lease that cannot be renewed passes to another worker. It is a thread of its
+    /// own, since the dispatcher may be stuck in a call to the journal just then.
+    fn light_fuse(&self) {
+        let (stop, renewed) = (self.stop.clone(), self.renewed.clone());
+        thread::spawn(move || {
+            while let Some(left) = (LEASE_TERM - LEASE_TERM / 4).checked_sub(age(&renewed)) {
+                if stop.wait(left) {
+                    return;
+                }
+            }
+            stop.request("the lease could not be renewed");
+        });
+    }
+
+    fn keep_lease(&self, context: &Context) -> Result<()> {
+        let (asked, (task, holds)) = (Instant::now(), context.journal.standing(&self.task.id, &self.lease)?);
+        if !holds {
             self.stop.request(if task.state == State::Cancelled {
                 "the task was cancelled"
             } else {
                 "the lease was lost"
             });
-        } else if self.renewed.elapsed() >= LEASE_TERM / 4 {
+        } else if age(&self.renewed) >= LEASE_TERM / 6 {
             match context.journal.change(&task.id, By::Holder { lease: &self.lease }, [Change::Renewed]) {
                 Err(error) if !error.refused => return Err(error),
-                _ => self.renewed = Instant::now(),
+                _ => *self.renewed.lock().expect("nothing panics under this lock") = asked,
             }
         }
         Ok(())
     }
+}
+
+fn age(renewed: &Mutex<Instant>) -> std::time::Duration {
+    renewed.lock().expect("nothing panics under this lock").elapsed()
 }

@@ -15,21 +15,19 @@ use crate::Saved;
 
 impl Worktree {
     pub fn keep_or_drop(&mut self, persona: &Persona, task: &Task) -> Result<Saved> {
-        if !crate::is_read_only(persona, task) {
+        let only_reads = task
+            .work
+            .walk
+            .as_ref()
+            .is_some_and(|walk| self.is_copy || task.part_of.is_some() || !walk.writes());
+        if !only_reads && (task.workflow.is_some() || persona.rights.access != Access::Read) {
             return self.commit(task);
         }
         // Someone outside a box could have committed.
-        let is_unboxed = persona.rights.access == Access::Full || task.work.claimed_by_hand.is_some();
-        if is_unboxed && task.current_step().is_some() {
+        if only_reads && (persona.rights.access == Access::Full || task.work.claimed_by_hand.is_some()) {
             self.restore_git_files()?;
-            let branch = format!("refs/heads/{}", self.start.branch);
-            self.git.run(&["symbolic-ref", "HEAD", &branch])?;
-            self.git.run(&[
-                "reset",
-                "--quiet",
-                "--hard",
-                task.commit.as_ref().unwrap_or(&self.start.base),
-            ])?;
+            self.git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{}", self.start.branch)])?;
+            self.git.run(&["reset", "--quiet", "--hard", &self.start.base])?;
             self.refresh_head()?;
         }
         self.discard().map(|()| Saved::default())

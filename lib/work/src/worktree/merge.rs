@@ -7,9 +7,10 @@ use std::path::Path;
 use th_error::{Error, Result};
 use th_gate::Blocker;
 use th_git::Kind;
+use th_journal::{State, Task};
 
 use super::Worktree;
-use crate::Job;
+use crate::{Job, project_of};
 
 impl Worktree {
     /// Merges what the task must contain, and returns what keeps its branch from being gated.
@@ -26,6 +27,7 @@ impl Worktree {
             self.update_submodules(job)?;
             self.ready.write(&self.home)?;
         }
+        self.publish()?;
         Ok(blockers)
     }
 
@@ -39,8 +41,15 @@ impl Worktree {
     pub(super) fn merge_predecessors(&mut self, job: &Job) -> Result<Vec<Blocker>> {
         let whole = job.task.part_of.as_ref().map(|id| job.journal.get(id)).transpose()?;
         // A part's copy has them already, unless the part is the workflow's first step.
-        for id in &whole.as_ref().filter(|whole| whole.work.start.is_none()).unwrap_or(&job.task).after {
-            let Some(commit) = job.journal.get(id)?.commit else { continue };
+        let task = whole.as_ref().filter(|whole| whole.work.start.is_none()).unwrap_or(&job.task);
+        for id in task.after.iter().chain(&reworked(job, task)?) {
+            let leader = job.journal.get(id)?;
+            let Some(commit) = leader.commit.clone() else { continue };
+            if let Some(remote) = &self.remote
+                && project_of(job.team, &leader).ok() == project_of(job.team, &job.task).ok()
+            {
+                remote.fetch(&commit, &format!("the work of task {id}"))?;
+            }
             // A predecessor in another project has no commit in this one.
             if self.git.commit(&commit)?.is_some() {
                 let blockers = self.merge(&commit, format!("the work of task {id}"))?;
@@ -131,4 +140,17 @@ impl Worktree {
             file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
         lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
     }
+}
+
+/// The earlier tasks of its plan that were finished anew after a later one, so that the chain lacks their fix.
+fn reworked(job: &Job, task: &Task) -> Result<Vec<String>> {
+    let mut earlier = task.plan.as_ref().map_or(Ok(Vec::new()), |plan| job.journal.in_plan(plan))?;
+    earlier.truncate(earlier.iter().position(|other| other.id == task.id).unwrap_or(0));
+    earlier.retain(|other| other.state == State::Done && other.commit.is_some());
+    let mut first_end = jiff::Timestamp::MAX;
+    let is_late = |other: &Task| {
+        first_end = first_end.min(other.since);
+        other.since > first_end
+    };
+    Ok(earlier.into_iter().rev().filter(is_late).map(|other| other.id).collect())
 }

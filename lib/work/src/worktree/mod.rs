@@ -3,6 +3,7 @@
 //! The `.git` files inside it are never trusted: git is always told where the repository is.
 
 mod commit;
+mod copy;
 mod create;
 mod drivers;
 mod home;
@@ -10,6 +11,7 @@ mod ignored;
 mod merge;
 mod prepare;
 mod retire;
+mod travel;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,12 +22,13 @@ use home::{Ready, homes, read_ready};
 pub use ignored::left_out_root;
 use th_error::{Cannot, Error, Result};
 use th_git::{Git, Repo};
-use th_journal::{Start, Task};
+use th_journal::{Change, Start, Task};
 use th_proc::{Lock, confine, remove_any, table};
 use th_sandbox::{Area, Plan};
 use th_team::{Persona, Team};
 
 use crate::Job;
+use crate::remote::Remote;
 
 pub struct Worktree {
     pub repo: Repo,
@@ -35,6 +38,10 @@ pub struct Worktree {
     /// The branch's tip.
     pub head: String,
     pub drivers: Drivers,
+    pub remote: Option<Remote>,
+    pub is_copy: bool,
+    /// The last tip that we pushed.
+    published: String,
     home: PathBuf,
     ready: Ready,
     _lock: Lock,
@@ -49,15 +56,38 @@ impl Worktree {
         if is_used {
             table::evict(&job.task.id);
         }
-        match (read_ready(&home)?, job.task.work.start.clone()) {
+        let mut remote = Remote::of(job.team, job.journal, Some(&project.top))?;
+        remote
+            .iter_mut()
+            .filter(|_| !job.task.is_auxiliary())
+            .try_for_each(|remote| remote.take_fence(job))?;
+        let worktree = match (read_ready(&home)?, job.task.work.start.clone()) {
             (Some(ready), Some(start)) if home.join(&ready.folder).is_dir() => {
-                let worktree =
-                    Worktree::attach(job.team, &job.persona, &job.task, project, (ready, start, lock))?;
+                let mut worktree = Worktree::attach(
+                    job.team,
+                    &job.persona,
+                    &job.task,
+                    project,
+                    (&home, ready, start, lock),
+                )?;
+                worktree.remote = remote;
                 worktree.recover(job.is_by_hand())?;
-                Ok(worktree)
+                let before = worktree.head.clone();
+                if let Some(text) = worktree.catch_up(&job.task)? {
+                    job.record([Change::Note { text }])?;
+                }
+                if worktree.head != before {
+                    worktree.prepare_for_later_work(job)?;
+                    worktree.ready.write(&home)?;
+                }
+                worktree
             }
-            _ => Worktree::create(job, project, &home, lock),
+            _ => Worktree::create(job, project, &home, (lock, remote))?,
+        };
+        if job.task.work.start.as_ref().is_some_and(|start| !start.is_where(&worktree.start)) {
+            job.record([Change::Started(worktree.start.clone())])?;
         }
+        Ok(worktree)
     }
 
     fn attach(
@@ -65,10 +95,9 @@ impl Worktree {
         persona: &Persona,
         task: &Task,
         project: &Repo,
-        found: (Ready, Start, Lock),
+        found: (&Path, Ready, Start, Lock),
     ) -> Result<Worktree> {
-        let (ready, start, lock) = found;
-        let home = homes()?.join(&task.id);
+        let (home, ready, start, lock) = found;
         let git_dir = project.common.join("worktrees").join(&ready.name);
         if !git_dir.is_dir() {
             return Err(Error::new(
@@ -94,7 +123,22 @@ impl Worktree {
         let drivers = Drivers::confined(&git, &Plan::for_persona(team, persona, area.clone(), &task.id))?;
         let git = drivers.apply(git);
         let head = git.run(&["rev-parse", &format!("refs/heads/{}", start.branch)])?;
-        let worktree = Worktree { repo, git, area, start, head, home, ready, drivers, _lock: lock };
+        let start = Start { worktree: repo.top.clone(), host: table::host(), ..start };
+        let (home, remote, published, is_copy) = (home.into(), None, String::new(), false);
+        let worktree = Worktree {
+            repo,
+            git,
+            area,
+            start,
+            head,
+            home,
+            ready,
+            drivers,
+            remote,
+            published,
+            is_copy,
+            _lock: lock,
+        };
         worktree.restore_git_files()?;
         Ok(worktree)
     }

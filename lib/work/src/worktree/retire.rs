@@ -11,11 +11,14 @@ use th_team::Team;
 use super::Worktree;
 use super::home::{READY, clear, folder_name, homes, read_ready};
 use crate::project_of;
+use crate::remote::Remote;
 
 impl Worktree {
     /// Removes the worktree, unless it holds something that belongs on the branch and is not there.
     /// The error says where such things are.
-    pub fn retire(self, task: &Task) -> Result<()> {
+    pub fn retire(mut self, task: &Task) -> Result<()> {
+        self.remote.iter_mut().for_each(Remote::drop_fence);
+        self.remove_copy()?;
         if self.home.join("set-aside").exists() || !self.is_all_on_branch()? {
             let message = format!(
                 "the worktree of {} is kept in {}: not all of it is on its branch",
@@ -58,9 +61,12 @@ impl Worktree {
         let Some((ready, start)) = read_ready(&home)?.zip(task.work.start.clone()) else {
             return clear(&project, &home, &home.join(folder_name(&project)));
         };
-        let mut worktree = Worktree::attach(team, persona, task, &project, (ready, start, lock))?;
+        let mut worktree = Worktree::attach(team, persona, task, &project, (&home, ready, start, lock))?;
         worktree.recover(false)?;
         worktree.keep_or_drop(persona, task)?;
-        worktree.retire(task)
+        worktree.remote = Remote::of(team, journal, Some(&project.top))?;
+        let overtaken = worktree.catch_up(task)?;
+        worktree.retire(task)?;
+        overtaken.map_or(Ok(()), |text| Err(Error::new("worktree-kept", text).at(&task.id)))
     }
 }
