@@ -15,6 +15,11 @@ let
     let
       personas = lib.attrNames team.personas;
       variables = lib.attrNames team.environment;
+      journals = lib.count lib.id [
+        team.localDatabase
+        (team.secrets ? TH_JOURNAL || team.environment ? TH_JOURNAL || team.settings ? journal)
+      ];
+      hasPassword = matches ".*(://[^/@]*:[^/@]*@|[?&]password=).*";
       ifAny =
         isWrong: items: message:
         map message (lib.filter isWrong items);
@@ -42,6 +47,14 @@ let
       (ifAny looksSecret variables (
         variable: "environment.${variable} would be readable in the store; give its file in `secrets`"
       ))
+      (ifAny hasPassword [ (team.environment.TH_JOURNAL or "") (team.settings.journal or "") ] (
+        _: "the journal's password would be readable in the store; give the URL's file as secrets.TH_JOURNAL"
+      ))
+      (lib.optional (journals > 1) "`localDatabase` is on, and another journal is named too")
+      (lib.optional (
+        team.role == "worker" && journals == 0
+      ) "a worker needs the shared journal; give the file that holds its URL as secrets.TH_JOURNAL")
+      (lib.optional (team.role == "worker" && team.slack) "a worker runs no bridge; leave `slack` to the full host")
       (lib.optional (team.environment ? PATH) "set `extraPackages` or `extraPath`, not environment.PATH")
       (lib.optional (team.environment ? TH_TEAM) "set `folder`, not environment.TH_TEAM")
       (lib.optional (

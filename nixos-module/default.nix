@@ -12,7 +12,13 @@ let
   unitsOf = import ./team.nix {
     inherit lib package pkgs;
     isSystem = true;
+    databaseUrl = name: _: "postgres://th-${name}@%2Frun%2Fpostgresql:${toString databasePort}/th-${name}";
   };
+
+  # Each has a role and a database of its own name, which its user reaches with no password.
+  hosted = lib.filterAttrs (_: team: team.localDatabase) teams;
+  eachHosted = make: lib.mapAttrsToList (name: make "th-${name}") hosted;
+  databasePort = config.services.postgresql.settings.port or 5432;
 
   ownUser = "th";
   usualFolder = name: "/var/lib/th/${name}";
@@ -33,7 +39,13 @@ let
     lib.mapAttrs (_: unit: {
       wantedBy = unit.Install.WantedBy or [ ];
       wants = [ "network-online.target" ];
-      after = [ "network-online.target" ];
+      after = [
+        "network-online.target"
+      ]
+      ++ lib.optionals team.localDatabase [
+        "postgresql.service"
+        "postgresql.target"
+      ];
       unitConfig = unit.Unit;
       serviceConfig =
         unit.Service
@@ -93,6 +105,19 @@ in
         # The agent CLIs run commands with $SHELL.
         shell = pkgs.bashInteractive;
       };
+    };
+
+    services.postgresql = lib.mkIf (hosted != { }) {
+      enable = true;
+      ensureDatabases = eachHosted (database: _: database);
+      ensureUsers = eachHosted (
+        name: _: {
+          inherit name;
+          ensureDBOwnership = true;
+        }
+      );
+      identMap = lib.concatLines (eachHosted (role: team: "th ${team.user} ${role}"));
+      authentication = lib.concatLines (eachHosted (role: _: "local ${role} ${role} peer map=th"));
     };
 
     environment.systemPackages = [ package ];

@@ -57,6 +57,19 @@ let
           type = types.externalPath;
           description = "The team's folder. It is made into a team if it is not one.";
         };
+        role = mkOption {
+          type = types.enum [
+            "full"
+            "worker"
+          ];
+          default = "full";
+          description = "A worker only works on the tasks of a shared journal. Slack and learning are another host's.";
+        };
+        localDatabase = mkOption {
+          type = types.bool;
+          default = false;
+          description = "Whether to run PostgreSQL on this host, and keep the team's journal in it.";
+        };
         agentPackages = mkOption {
           type = types.listOf types.package;
           default =
@@ -109,8 +122,9 @@ let
         };
         slack = mkOption {
           type = types.bool;
-          default = config.secrets ? SLACK_APP_TOKEN && config.settings.slack or true;
-          defaultText = literalExpression "secrets ? SLACK_APP_TOKEN && settings.slack or true";
+          default =
+            config.role == "full" && config.secrets ? SLACK_APP_TOKEN && config.settings.slack or true;
+          defaultText = literalExpression ''role == "full" && secrets ? SLACK_APP_TOKEN && settings.slack or true'';
           description = "Whether to run the Slack bridge. Set it if the tokens are in configs/.env.";
         };
         memory = mkOption {

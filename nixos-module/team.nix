@@ -4,11 +4,16 @@
   pkgs,
   package,
   isSystem,
+  # Gives the URL of the local database from a team's name and options.
+  databaseUrl,
 }:
 name: team:
 let
   binFolders = map (one: "${lib.getBin one}/bin");
   withoutNulls = lib.filterAttrs (_: value: value != null);
+
+  # It holds no password. In team.yaml it serves the operator's shell too, but a hand-written one must stay.
+  journal = lib.optionalAttrs team.localDatabase { journal = databaseUrl name team; };
 
   # JSON is YAML too.
   roster = builtins.toJSON (withoutNulls {
@@ -23,7 +28,9 @@ let
   texts =
     withoutNulls prompts
     // lib.optionalAttrs (team.personas != { }) { "configs/personas.yaml" = roster; }
-    // lib.optionalAttrs (team.settings != { }) { "configs/team.yaml" = builtins.toJSON team.settings; };
+    // lib.optionalAttrs (team.settings != { }) {
+      "configs/team.yaml" = builtins.toJSON (team.settings // journal);
+    };
 
   prepare = pkgs.writeTextFile {
     name = "th-${name}-prepare";
@@ -62,12 +69,8 @@ let
 
   units = import ./units.nix {
     inherit name isSystem;
-    inherit (team)
-      drain
-      environment
-      folder
-      secrets
-      ;
+    inherit (team) drain folder secrets;
+    environment = team.environment // lib.optionalAttrs team.localDatabase { TH_JOURNAL = journal.journal; };
     prepare = "${prepare}";
     bin = "${package}/bin";
     path = binFolders ([ package ] ++ team.agentPackages ++ team.extraPackages ++ basics) ++ team.extraPath;

@@ -3,6 +3,7 @@
 
 #![allow(clippy::print_stdout)]
 
+mod fleet;
 mod gate;
 mod journal;
 mod memory;
@@ -17,9 +18,10 @@ use report::Report;
 type Benchmark = fn(&mut Report);
 
 fn main() -> ExitCode {
-    let all: [(&str, Benchmark); 8] = [
+    let all: [(&str, Benchmark); 9] = [
         ("journal", journal::verbs),
         ("waiting", journal::mostly_waiting),
+        ("fleet", fleet::cycles),
         ("loop", runner::between_turns),
         ("reaction", runner::reaction),
         ("follow-up", runner::follow_up),

@@ -45,6 +45,7 @@ let
     };
     settings.limits.drain = "2m";
   };
+  shared.TH_JOURNAL = "/run/keys/journal";
   server = nixos full;
   laptop = home full;
   package = flake.packages.${system}.default;
@@ -91,6 +92,27 @@ let
       ''{"limits":{"drain":"2m"}}''
       "You are the chief."
     ];
+
+    "a worker drives, and runs no bridge" =
+      let
+        units = unitNames (nixos (full // { role = "worker"; } // { secrets = full.secrets // shared; }));
+      in
+      lib.elem "th-tigers-drive" units && !lib.elem "th-tigers-bridge" units;
+    "NixOS: a local database is made, and the team is pointed at it" =
+      let
+        config = nixos {
+          localDatabase = true;
+          settings.land = "merge";
+        };
+        url = "postgres://th-tigers@%2Frun%2Fpostgresql:5432/th-tigers";
+      in
+      config.services.postgresql.ensureDatabases == [ "th-tigers" ]
+      && config.services.postgresql.identMap == "th th th-tigers\n"
+      && writes config ''{"journal":"${url}","land":"merge"}''
+      && lib.elem ''"TH_JOURNAL=${lib.replaceStrings [ "%" ] [ "%%" ] url}"'' (driveOf config).Environment
+      && server.services.postgresql == { };
+    "home-manager: a local database is a unit" =
+      holds (homeUnit (home { localDatabase = true; }) "th-tigers-database.service") "KillSignal=SIGINT";
 
     "NixOS: daemons start at boot, hardened, as the team's user" =
       server.systemd.services.th-tigers-drive.wantedBy == [ "multi-user.target" ]
@@ -165,6 +187,17 @@ let
     };
     "set `defaultPersona`".personas = lib.genAttrs [ "a" "b" ] (_: { });
     "is not one of `personas`".defaultPersona = "chief";
+    "password would be readable".settings.journal = "postgres://th:secret@db/th";
+    "another journal is named too" = {
+      localDatabase = true;
+      secrets = shared;
+    };
+    "needs the shared journal".role = "worker";
+    "runs no bridge" = {
+      role = "worker";
+      secrets = shared;
+      slack = true;
+    };
     "must not run as root".user = "root";
   };
   raises =

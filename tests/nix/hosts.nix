@@ -25,6 +25,7 @@ let
     claude-code = program "claude";
     codex = program "codex";
     opencode = program "opencode";
+    postgresql_17 = program "postgres";
   };
 
   flake = (import ../../flake.nix).outputs {
@@ -43,6 +44,7 @@ let
       default = { };
     }
   );
+  postgresqlOptions.options.services.postgresql = nixosOptions.options.users;
 in
 {
   inherit
@@ -59,6 +61,7 @@ in
       modules = [
         (nixpkgs + "/nixos/modules/misc/assertions.nix")
         nixosOptions
+        postgresqlOptions
         { users.users.ada = { }; }
         flake.nixosModules.default
         module

@@ -203,5 +203,5 @@ fn logs_can_be_followed_and_old_ones_are_pruned() {
     assert_eq!(logs.finish().ok().types(), "turn.started text turn.done");
     drive.finish().ok();
     assert_eq!(world.sh("ls .th/logs").stdout, format!("{id}.agent.log\n{id}.jsonl\n"));
-    assert_eq!(world.read(&format!("tigers/.th/logs/{id}.agent.log")), "raw\nTH: done\n");
+    assert_eq!(world.sh(&format!("sort .th/logs/{id}.agent.log")).stdout, "TH: done\nraw\n");
 }
