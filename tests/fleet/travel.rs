@@ -1,13 +1,9 @@
 //! What two hosts share: work through the remote, the budget, pauses, schedules and notices.
 
 use serde_json::json;
-use th_testkit::{Signal, World, assert_has, pick, wait_until};
+use th_testkit::{Signal, assert_has, pick, wait_until};
 
 use crate::{host, on_remote, server, team};
-
-fn expire_leases(world: &World) {
-    world.sql(r#"UPDATE tasks SET expires = 0, work = regexp_replace(work, '"expires":"[^"]*"', '"expires":"2020-01-01T00:00:00Z"') WHERE holder IS NOT NULL"#);
-}
 
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -62,7 +58,7 @@ fn a_worker_that_stalls_past_its_lease_can_neither_overwrite_nor_land() {
         let id = world.new_task("x --check 'test -f by'");
         let stale = world.start(&format!("{a} th-journal claim | PATH=$W/slow:$PATH th-run"));
         wait_until("a has stalled", || world.path("stalled").exists());
-        expire_leases(&world);
+        world.expire_leases();
         world.sh(&format!("th-journal amend {id} Once more")).ok();
         let mut successor = Some(world.start(&format!("{b} exec th-run drive --until-idle")));
         wait_until("b is at work", || {

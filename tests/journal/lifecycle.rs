@@ -66,13 +66,7 @@ fn a_lease_that_has_run_out_passes_to_the_next_claimer() {
     let world = team();
     let id = world.new_task("x");
     let old = claim(&world, "");
-    let database = rusqlite::Connection::open(world.path("tigers/.th/journal.db")).unwrap();
-    database
-        .execute(
-            "UPDATE tasks SET expires = 0, work = json_set(work, '$.lease.expires', '1970-01-01T00:00:00Z')",
-            [],
-        )
-        .unwrap();
+    world.expire_leases();
     world.sh(&format!("th-journal note {old} late")).fails(1, "it has run out");
     assert!(claim(&world, "").starts_with(&id));
 }
@@ -91,7 +85,11 @@ fn a_question_stands_first_until_it_is_answered() {
     );
     assert_eq!(
         world.sh("th-journal status --text").ok().stdout,
-        format!("Tasks  1 needs input, 1 pending\nToday  no spending reported\n\n{prominent}")
+        format!(
+            "Tasks  1 needs input, 1 pending\n24 h   nothing has ended\nToday  no spending reported\n\
+             Drive  none is running; start one with `th-run drive`\n\n\
+             Needs you  th-journal answer ID TEXT\n{id}  NEEDS INPUT  -  Move the API\n          Keep v1?\n"
+        )
     );
     world.sh(&format!("th-journal retry {id}")).fails(1, "th-journal answer");
     world.sh(&format!("th-journal answer {id} ' '")).fails(2, "TEXT is empty");

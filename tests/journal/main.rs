@@ -4,6 +4,7 @@ mod durability;
 mod lifecycle;
 mod ordering;
 mod pulling;
+mod seeing;
 
 use th_testkit::World;
 

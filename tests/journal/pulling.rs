@@ -69,7 +69,7 @@ fn a_sweep_frees_what_has_run_out_and_stays_short() {
     let stale = claim(&world, "");
     world.commit(&[("answer", "42\n")]);
     world.sh(r#"yes '{"title":"t"}' | head -n 300 | th-journal new - > /dev/null"#).ok();
-    world.sql("UPDATE tasks SET expires = 0 WHERE expires IS NOT NULL");
+    world.expire_leases();
     assert_eq!(
         world.sh("th-journal sweep --text").ok().stdout,
         format!(

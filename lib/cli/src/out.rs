@@ -39,11 +39,27 @@ impl Out {
         self.emit_as([record], |page| record.show(page));
     }
 
+    /// Prints a record in place of `shown`, which was the last one, unless it would look the same.
+    pub fn refresh(&self, record: &impl Record, shown: &mut String) {
+        let mut page = Page::for_stdout(self.color);
+        record.show(&mut page);
+        let text = page.into_text();
+        if std::mem::replace(shown, text.clone()) == text {
+            return;
+        }
+        if self.json || !io::stdout().is_terminal() {
+            self.emit(record);
+        } else {
+            // Each line is cleared as it is written over, so nothing flickers.
+            self.write(format!("\x1b[H{}\x1b[J", text.replace('\n', "\x1b[K\n")).as_bytes());
+        }
+    }
+
     /// Prints records that people see as one view, such as a table.
     pub fn emit_as<R: Serialize>(&self, records: impl IntoIterator<Item = R>, view: impl FnOnce(&mut Page)) {
         const CHUNK: usize = 64 << 10;
         if !self.json {
-            let mut page = Page::new(self.color);
+            let mut page = Page::for_stdout(self.color);
             view(&mut page);
             return self.write(page.into_text().as_bytes());
         }
@@ -73,7 +89,7 @@ impl Out {
         });
     }
 
-    /// Prints records that are JSON lines already.
+    /// Prints what is in its final form already.
     pub fn copy(&self, source: impl io::Read) -> io::Result<()> {
         let mut source = io::BufReader::with_capacity(64 << 10, source);
         while let bytes @ [_, ..] = source.fill_buf()?

@@ -4,12 +4,17 @@
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 pub struct Page {
     text: String,
     color: bool,
+    /// Of the screen that a view may want to fit, in columns and rows.
+    size: (usize, usize),
+    column: usize,
 }
+
+const USUAL_SIZE: (usize, usize) = (100, 40);
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -23,7 +28,41 @@ pub enum Tone {
 
 impl Page {
     pub(crate) fn new(color: bool) -> Page {
-        Page { text: String::new(), color }
+        Page { text: String::new(), color, size: USUAL_SIZE, column: 0 }
+    }
+
+    pub(crate) fn for_stdout(color: bool) -> Page {
+        let size = terminal_size::terminal_size_of(std::io::stdout());
+        Page {
+            size: size.map_or(USUAL_SIZE, |(width, height)| (width.0.into(), height.0.into())),
+            ..Page::new(color)
+        }
+    }
+
+    /// The rows of the screen that are still free, with one kept for the prompt.
+    pub fn room(&self) -> usize {
+        self.size.1.saturating_sub(self.text.lines().count() + 1)
+    }
+
+    /// Ends the line with as much of `text` as fits on it.
+    pub fn fit(&mut self, tone: Tone, text: &str) -> &mut Page {
+        let text: String = text
+            .trim()
+            .chars()
+            .take(4 * self.size.0)
+            .map(|c| if c == '\t' { ' ' } else { harmless(c) })
+            .collect();
+        let mut room = self.size.0.saturating_sub(self.column + 1);
+        if text.width() <= room {
+            return self.line(tone, text);
+        }
+        let fits = |c: &char| {
+            room.checked_sub(c.width().unwrap_or(1))
+                .filter(|left| *left > 0)
+                .map(|left| room = left)
+                .is_some()
+        };
+        self.line(tone, text.chars().take_while(fits).chain(['…']).collect::<String>())
     }
 
     /// A record as people see it, with no colour.
@@ -49,6 +88,7 @@ impl Page {
             Tone::Bad => AnsiColor::Red.on_default().bold(),
         };
         let text: String = text.to_string().chars().map(harmless).collect();
+        self.column += text.width();
         write!(self.text, "{style}{text}{style:#}").expect("a String takes any write");
         self
     }
@@ -56,12 +96,15 @@ impl Page {
     /// Adds a column of `width` terminal cells, and the gap after it.
     pub fn cell(&mut self, tone: Tone, text: &str, width: usize) -> &mut Page {
         self.put(tone, text);
-        self.text.extend(std::iter::repeat_n(' ', width.saturating_sub(text.width()) + 2));
+        let gap = width.saturating_sub(text.width()) + 2;
+        self.text.extend(std::iter::repeat_n(' ', gap));
+        self.column += gap;
         self
     }
 
     pub fn end(&mut self) -> &mut Page {
         self.text.push('\n');
+        self.column = 0;
         self
     }
 
@@ -83,7 +126,8 @@ impl Page {
     }
 }
 
-fn harmless(c: char) -> char {
+/// What `c` is shown as within a line.
+pub fn harmless(c: char) -> char {
     match c {
         '\t' => c,
         '\n' | '\r' => ' ',

@@ -1,8 +1,10 @@
 //! Money spent, and the pauses that stop more being spent. Both outlive any one runner.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
@@ -19,6 +21,17 @@ pub struct Spend {
     pub usd: Option<f64>,
     /// Uncached input plus output of the vendors that report no price.
     pub unpriced_tokens: u64,
+}
+
+/// One day's spending.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Costs {
+    #[serde(flatten)]
+    pub total: Spend,
+    pub personas: BTreeMap<String, Spend>,
+    /// By the hour of the clock, in two digits.
+    pub hours: BTreeMap<String, Spend>,
 }
 
 impl AddAssign for Spend {
@@ -69,12 +82,15 @@ struct Trouble {
 
 impl Journal {
     /// Adds to today's total, to the task's, and to that of a task that it is part of. It needs no lease: money spent is spent.
-    pub fn spend(&self, task: Option<&str>, usd: Option<f64>, tokens: u64) -> Result<()> {
+    pub fn spend(&self, persona: &str, task: Option<&str>, usd: Option<f64>, tokens: u64) -> Result<()> {
         let spend = Spend::of(usd, tokens);
         self.write_rows(|tx, _| {
-            let (day, mut total) = (today(tx), spent_today(tx)?);
-            total += spend;
-            tx.set_fact("day", &day.date().to_string(), &total)?;
+            let now = today(tx);
+            let mut costs = costs_on(tx, now.date())?;
+            costs.total += spend;
+            *costs.personas.entry(persona.into()).or_default() += spend;
+            *costs.hours.entry(format!("{:02}", now.hour())).or_default() += spend;
+            tx.set_fact("day", &now.date().to_string(), &costs)?;
             let mut payer = task.map(String::from);
             while let Some(mut task) = payer.map(|id| find(tx, &id)).transpose()? {
                 task.work.used.spend += spend;
@@ -156,10 +172,14 @@ fn account_pauses(tx: &Tx) -> Result<Vec<Pause>> {
 }
 
 pub fn spent_today(tx: &Tx) -> Result<Spend> {
-    Ok(tx.fact("day", &today(tx).date().to_string())?.unwrap_or_default())
+    Ok(costs_on(tx, today(tx).date())?.total)
 }
 
-fn today(tx: &Tx) -> ZonedDateTime {
+pub fn costs_on(tx: &Tx, day: Date) -> Result<Costs> {
+    Ok(tx.fact("day", &day.to_string())?.unwrap_or_default())
+}
+
+pub fn today(tx: &Tx) -> ZonedDateTime {
     tx.now().to_zoned_datetime(tx.zone())
 }
 

@@ -18,6 +18,7 @@ mod proposal;
 #[cfg(test)]
 mod random;
 mod request;
+mod results;
 mod schedules;
 mod sessions;
 mod status;
@@ -30,7 +31,7 @@ mod when;
 
 use std::time::Duration;
 
-pub use accounts::{Pause, Spend};
+pub use accounts::{Costs, Pause, Spend};
 pub use change::{Amendment, Change, Event};
 pub use claim::{Claimant, Lane, Wanted};
 use consequences::record;
@@ -42,6 +43,8 @@ pub use machine::LONGEST_TEXT;
 pub use plans::{Item, Plan, Progress};
 pub use proposal::Proposal;
 pub use request::{Reply, Request};
+use results::Outcome;
+pub use results::{Day, Ended, Period, Recent};
 pub use schedules::Schedule;
 pub use sessions::Session;
 pub use status::Status;
@@ -55,7 +58,7 @@ pub use th_spool::Origin;
 use th_team::Team;
 use th_workflow::Graph;
 pub use threads::Thread;
-pub use view::{money, table};
+pub use view::{money, spent, standing, table};
 pub use when::{Recurrence, moment};
 
 /// How long a lease lasts from its last note or renewal, unless its holder asks for less.

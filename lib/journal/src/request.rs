@@ -24,7 +24,7 @@ pub enum Reply {
     Created(Vec<Result<Task>>),
     Tasks(Vec<Task>),
     History(Box<Task>, Option<Drawing>, Vec<Event>),
-    Status(Status),
+    Status(Box<Status>),
     Deferred(Vec<Deferred>),
 }
 
@@ -48,7 +48,7 @@ impl Journal {
                 self.defer(text, origin, requester).map(|one| Reply::Deferred(vec![one]))
             }
             Request::Deferred => self.deferred().map(Reply::Deferred),
-            Request::Status => self.status(&team.settings.limits).map(Reply::Status),
+            Request::Status => self.status(&team.settings.limits).map(|status| Reply::Status(status.into())),
         }
     }
 }

@@ -9,7 +9,8 @@ use th_team::Limits;
 use crate::accounts::{pauses, spent_today};
 use crate::store::Tx;
 use crate::{
-    Journal, Pause, Progress, Schedule, Spend, State, Task, Worker, deferred, fleet, plans, schedules,
+    Journal, Pause, Progress, Recent, Schedule, Spend, State, Task, Worker, deferred, fleet, plans, results,
+    schedules,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +24,7 @@ pub struct Status {
     pub paused: Vec<Pause>,
     /// The first tasks that wait for an answer, are blocked, or are running.
     pub attention: Vec<Task>,
+    pub recent: Recent,
     pub plans: Vec<Progress>,
     /// The schedule that is next, and those whose latest slot gave no task.
     pub schedules: Vec<Schedule>,
@@ -36,8 +38,6 @@ impl Journal {
         self.store.read(|tx| {
             let schedules = schedules::all(tx)?.into_iter().enumerate();
             let schedules = schedules.filter(|(rank, schedule)| *rank == 0 || schedule.skipped.is_some());
-            let shown = [State::NeedsInput, State::Blocked, State::InProgress];
-            let attention = shown.map(|state| tx.first_in_state(state, SHOWN_PER_STATE));
             Ok(Status {
                 counts: counts(tx)?,
                 plans: plans::progress(tx)?,
@@ -48,7 +48,8 @@ impl Journal {
                 day_usd: limits.day_usd,
                 day_tokens: limits.day_tokens,
                 paused: pauses(tx, limits)?,
-                attention: attention.into_iter().collect::<Result<Vec<_>>>()?.concat(),
+                attention: attention(tx, SHOWN_PER_STATE)?,
+                recent: results::recent(tx, SHOWN_PER_STATE)?,
             })
         })
     }
@@ -56,4 +57,10 @@ impl Journal {
 
 pub fn counts(tx: &Tx) -> Result<BTreeMap<String, u64>> {
     State::ALL.iter().map(|state| Ok((state.name().into(), tx.count(*state)?))).collect()
+}
+
+pub fn attention(tx: &Tx, most_per_state: u32) -> Result<Vec<Task>> {
+    let each = [State::NeedsInput, State::Blocked, State::InProgress]
+        .map(|state| tx.first_in_state(state, most_per_state));
+    Ok(each.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }

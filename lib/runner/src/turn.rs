@@ -216,7 +216,7 @@ impl Host for Running<'_> {
             Happening::Spent(more) => {
                 self.usage = self.usage + more;
                 let task = turn.task_spend.map(|_| turn.requester.id.as_str());
-                turn.context.journal.spend(task, more.cost_usd(), more.tokens())?;
+                turn.context.journal.spend(&turn.persona().name, task, more.cost_usd(), more.tokens())?;
             }
         }
         Ok(())

@@ -219,6 +219,10 @@ impl World {
             .unwrap();
     }
 
+    pub fn expire_leases(&self) {
+        self.sql(r#"UPDATE tasks SET expires = 0, work = replace(work, '"expires":"2', '"expires":"1') WHERE expires IS NOT NULL"#);
+    }
+
     pub fn drive(&self) -> Ran {
         self.sh("th-run drive --until-idle")
     }

@@ -9,6 +9,7 @@ mod operator;
 mod plans;
 mod pull;
 mod read;
+mod report;
 mod schedule;
 mod worker;
 mod workflows;
@@ -34,6 +35,7 @@ An agent that th-run started can use new, defer, deferred, shape, list, show and
         read::LIST,
         read::SHOW,
         read::STATUS,
+        report::REPORT,
         read::WATCH,
         operator::ANSWER,
         operator::CONTINUE,

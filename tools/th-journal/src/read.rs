@@ -8,6 +8,7 @@ use crate::desk::{self, Desk, unexpected};
 
 const STATE: Flag =
     Flag::with("state", Value::OneOf(State::NAMES), "List the tasks in this state.").repeating();
+const LIVE: Flag = Flag::switch("watch", "Keep it up to date, until you interrupt it.");
 const ALL: Flag = Flag::switch("all", "List finished tasks too.");
 
 pub const LIST: Verb = Verb {
@@ -67,15 +68,30 @@ fn show(args: &Args, out: &Out) -> Result<Answer> {
 pub const STATUS: Verb = Verb {
     name: "status",
     operands: "",
-    about: "Say what needs you, what is running or paused, and what today has cost.",
-    flags: &[],
-    examples: &["th-journal status"],
+    about: "Say what needs you, what is running, what has ended in the last day, and what that cost.",
+    flags: &[LIVE],
+    examples: &["th-journal status", "th-journal status --watch"],
     run: status,
 };
 
 fn status(args: &Args, out: &Out) -> Result<Answer> {
-    let Reply::Status(status) = Desk::open(args)?.ask(Request::Status)? else { return Err(unexpected()) };
-    out.emit(&status);
+    let ask = |desk: &Desk| match desk.ask(Request::Status)? {
+        Reply::Status(status) => Ok(*status),
+        _ => Err(unexpected()),
+    };
+    if !args.has(&LIVE) {
+        out.emit(&ask(&Desk::open(args)?)?);
+        return Ok(Answer::Yes);
+    }
+    let (team, journal) = desk::direct(args)?;
+    let (bell, desk, mut shown) =
+        (journal.bell(), Desk::Direct((team, journal.patient()).into()), String::new());
+    while !out.is_closed() {
+        out.refresh(&ask(&desk)?, &mut shown);
+        // A busy team changes faster than anyone reads.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        bell.wait();
+    }
     Ok(Answer::Yes)
 }
 
@@ -90,7 +106,7 @@ pub const WATCH: Verb = Verb {
 
 /// A task's record follows each event that leaves it finished or waiting for the operator.
 fn watch(args: &Args, out: &Out) -> Result<Answer> {
-    let (_, journal) = desk::direct(args)?;
+    let journal = desk::direct(args)?.1.patient();
     let bell = journal.bell();
     let mut seen = journal.last_event()?;
     if !args.operands().is_empty() {

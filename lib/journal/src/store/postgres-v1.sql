@@ -12,6 +12,8 @@ CREATE TABLE tasks (
     persona TEXT COLLATE "C" NOT NULL,
     project TEXT COLLATE "C" NOT NULL,
     plan TEXT COLLATE "C",
+    outcome TEXT COLLATE "C",
+    since BIGINT NOT NULL,
     record TEXT NOT NULL,
     work TEXT NOT NULL
 );
@@ -21,6 +23,7 @@ CREATE INDEX tasks_ready ON tasks (persona, project, priority DESC, seq) WHERE r
 CREATE INDEX tasks_held ON tasks (expires) WHERE expires IS NOT NULL;
 CREATE INDEX tasks_delayed ON tasks (due) WHERE due IS NOT NULL;
 CREATE INDEX tasks_by_holder ON tasks (holder) WHERE holder IS NOT NULL;
+CREATE INDEX tasks_by_outcome ON tasks (outcome, since) WHERE outcome IS NOT NULL;
 CREATE INDEX tasks_by_plan ON tasks (plan, state) WHERE plan IS NOT NULL;
 CREATE INDEX tasks_of_open_plans ON tasks (plan, seq) WHERE plan IS NOT NULL AND state NOT IN ('done', 'cancelled');
 

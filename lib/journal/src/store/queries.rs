@@ -1,5 +1,6 @@
 //! Every query of the journal, in the SQL that both databases speak.
 
+use std::ops::Range;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use th_db::json;
 use th_error::Result;
 
 use super::engine::{Param, Row, Tx};
-use crate::{Event, State, Task};
+use crate::{Event, Outcome, State, Task};
 
 /// The ready tasks of one persona in one project, which is empty for the usual one.
 pub struct Queue {
@@ -132,13 +133,24 @@ impl Tx<'_, '_> {
         Ok(self.tasks(rest, &[&name])?.pop())
     }
 
+    pub fn count_ended(&self, outcome: Outcome, period: &Range<Timestamp>) -> Result<u64> {
+        let query = "SELECT count(*) FROM tasks WHERE outcome = ?1 AND since >= ?2 AND since < ?3";
+        self.number(query, &[&outcome.name(), &period.start.as_millisecond(), &period.end.as_millisecond()])
+    }
+
+    pub fn last_ended(&self, outcome: Outcome, from: Timestamp, most: u32) -> Result<Vec<Task>> {
+        let rest = "WHERE outcome = ?1 AND since >= ?2 ORDER BY since DESC LIMIT ?3";
+        self.tasks(rest, &[&outcome.name(), &from.as_millisecond(), &i64::from(most)])
+    }
+
     pub fn put(&self, task: &Task) -> Result<()> {
         let lease = task.work.lease.as_ref();
         self.execute(
-            "INSERT INTO tasks (id, key, state, ready, expires, priority, persona, project, record, work, holder, due, plan)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+            "INSERT INTO tasks (id, key, state, ready, expires, priority, persona, project, record, work, holder, due, plan, outcome, since)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
              ON CONFLICT (id) DO UPDATE
-             SET state = ?3, ready = ?4, expires = ?5, priority = ?6, persona = ?7, record = ?9, work = ?10, holder = ?11, due = ?12",
+             SET state = ?3, ready = ?4, expires = ?5, priority = ?6, persona = ?7, record = ?9, work = ?10, holder = ?11,
+                 due = ?12, outcome = ?14, since = ?15",
             &[
                 &task.id,
                 &task.key,
@@ -153,6 +165,8 @@ impl Tx<'_, '_> {
                 &lease.and_then(|lease| lease.holder.as_deref()),
                 &task.at.filter(|_| task.state.is_open()).map(Timestamp::as_millisecond),
                 &task.plan,
+                &Outcome::of(task).map(Outcome::name),
+                &task.since.as_millisecond(),
             ],
         )
     }

@@ -1,12 +1,12 @@
 //! The journal's records as text for people.
 
-use std::collections::BTreeMap;
+mod status;
 
 use jiff::Timestamp;
 use th_cli::{Page, Record, Tone};
 
 use crate::accounts::local;
-use crate::{Change, Deferred, Event, Pause, Proposal, Schedule, State, Status, Sweep, Task};
+use crate::{Change, Deferred, Event, Pause, Proposal, Schedule, Spend, State, Task};
 
 /// A cost that is not known is never shown as zero.
 pub fn money(usd: Option<f64>, tokens: u64) -> String {
@@ -16,6 +16,16 @@ pub fn money(usd: Option<f64>, tokens: u64) -> String {
         None if tokens >= 10_000 => format!("{}k tokens", tokens / 1000),
         None if tokens > 0 => format!("{tokens} tokens"),
         None => "-".into(),
+    }
+}
+
+/// Dollars, tokens that have no price, or both.
+pub fn spent(spend: Spend) -> String {
+    match spend {
+        Spend { usd: Some(usd), unpriced_tokens: tokens @ 1.. } => {
+            format!("{} and {}", money(Some(usd), 0), money(None, tokens))
+        }
+        Spend { usd, unpriced_tokens } => money(usd, unpriced_tokens),
     }
 }
 
@@ -38,7 +48,7 @@ pub fn table(page: &mut Page, tasks: &[Task]) {
     }
 }
 
-fn standing(task: &Task) -> (Tone, &'static str) {
+pub fn standing(task: &Task) -> (Tone, &'static str) {
     match task.state {
         State::NeedsInput => (Tone::Attention, "NEEDS INPUT"),
         State::Blocked => (Tone::Bad, "blocked"),
@@ -102,37 +112,40 @@ impl Record for Event {
 }
 
 impl Event {
-    pub fn show_within_task(&self, page: &mut Page) {
-        let kind = serde_json::to_value(&self.change).ok();
-        let kind =
-            kind.as_ref().and_then(|change| change["kind"].as_str()).unwrap_or_default().replace('_', " ");
-        page.cell(Tone::Quiet, &clock(self.time), 0).put(Tone::Strong, kind);
+    pub fn kind(&self) -> String {
+        let change = serde_json::to_value(&self.change).unwrap_or_default();
+        change["kind"].as_str().unwrap_or_default().replace('_', " ")
+    }
+
+    /// What follows its kind on one line.
+    pub fn detail(&self) -> (Tone, String) {
+        let plain = |text| (Tone::Plain, text);
         match &self.change {
-            Change::Started(start) => page.line(
-                Tone::Plain,
-                format_args!(" {} from {:.12}, on {}", start.branch, start.base, start.host),
-            ),
-            Change::TurnStarted { turn } => page.line(Tone::Plain, format_args!(" ({turn})")),
-            Change::Stepped { step, persona, verdict, .. } => page.line(
-                Tone::Plain,
-                format_args!(" ({step}, {persona}): {}", format!("{verdict:?}").to_lowercase()),
-            ),
-            Change::Split { parts } => page.line(Tone::Plain, format_args!(" into {}", parts.join(", "))),
-            Change::Extended { start, .. } => {
-                page.line(Tone::Plain, format_args!(" with {}", start.join(", ")))
+            Change::Started(start) => {
+                plain(format!(" {} from {:.12}, on {}", start.branch, start.base, start.host))
             }
-            Change::Proposed { proposal } => match &**proposal {
-                Proposal::Plan(items) => page.line(Tone::Plain, format_args!(" {} tasks", items.len())),
-                Proposal::Workflow(graph) => {
-                    page.line(Tone::Plain, format_args!(" {} steps", graph.steps.len()))
-                }
-            },
-            Change::Waived { code, .. } => page.line(Tone::Attention, format_args!(" ({code})")),
-            Change::TurnFailed { cause, .. } => page.line(Tone::Bad, format_args!(" ({cause})")),
-            Change::Done { verified: true, .. } => page.line(Tone::Good, ", verified"),
-            Change::Done { verified: false, .. } => page.line(Tone::Attention, ", not verified"),
-            _ => page.end(),
-        };
+            Change::TurnStarted { turn } => plain(format!(" ({turn})")),
+            Change::Reply { commit: Some(commit), .. } => plain(format!(", commit {commit:.12}")),
+            Change::Stepped { step, persona, verdict, .. } => {
+                plain(format!(" ({step}, {persona}): {}", format!("{verdict:?}").to_lowercase()))
+            }
+            Change::Split { parts } => plain(format!(" into {}", parts.join(", "))),
+            Change::Extended { start, .. } => plain(format!(" with {}", start.join(", "))),
+            Change::Proposed { proposal } => plain(match &**proposal {
+                Proposal::Plan(items) => format!(" {} tasks", items.len()),
+                Proposal::Workflow(graph) => format!(" {} steps", graph.steps.len()),
+            }),
+            Change::Waived { code, .. } => (Tone::Attention, format!(" ({code})")),
+            Change::TurnFailed { cause, .. } => (Tone::Bad, format!(" ({cause})")),
+            Change::Done { verified: true, .. } => (Tone::Good, ", verified".into()),
+            Change::Done { verified: false, .. } => (Tone::Attention, ", not verified".into()),
+            _ => plain(String::new()),
+        }
+    }
+
+    pub fn show_within_task(&self, page: &mut Page) {
+        let (kind, (tone, detail)) = (self.kind(), self.detail());
+        page.cell(Tone::Quiet, &clock(self.time), 0).put(Tone::Strong, kind).line(tone, detail);
         page.block("  | ", self.change.text().unwrap_or_default());
         if let Change::Gated { receipts, blockers } = &self.change {
             receipts.iter().for_each(|receipt| receipt.show(page.put(Tone::Plain, "  ")));
@@ -146,76 +159,6 @@ impl Record for Pause {
         let who = self.account.as_deref().unwrap_or("the team");
         page.put(Tone::Attention, format_args!("{who} is paused until {}", clock(self.until)));
         page.line(Tone::Plain, format_args!(" ({}): {}", self.cause, self.message));
-    }
-}
-
-impl Record for Status {
-    fn show(&self, page: &mut Page) {
-        show_counts(page, &self.counts, self.deferred);
-        let mut spent =
-            Vec::from_iter(self.today.usd.map(|usd| format!("{} of ${}", money(Some(usd), 0), self.day_usd)));
-        if self.today.unpriced_tokens > 0 {
-            spent.push(format!(
-                "{} of {} tokens that have no price",
-                self.today.unpriced_tokens, self.day_tokens
-            ));
-        }
-        page.cell(Tone::Strong, "Today", 0).line(
-            Tone::Plain,
-            if spent.is_empty() { "no spending reported".into() } else { spent.join(", and ") },
-        );
-        for plan in &self.plans {
-            let next = &plan.next;
-            page.cell(Tone::Strong, "Plan", 5).put(
-                Tone::Plain,
-                format_args!("{}: {} of {} done; next is ", plan.name, plan.done, plan.total),
-            );
-            page.line(Tone::Plain, format_args!("{} {} ({})", next.id, next.title, standing(next).1));
-        }
-        self.schedules.iter().for_each(|schedule| schedule.show(page.cell(Tone::Strong, "Timer", 5)));
-        for worker in &self.workers {
-            page.cell(Tone::Strong, "Drive", 5).cell(Tone::Plain, &worker.host, 0);
-            match worker.lost {
-                true => page.line(Tone::Bad, format_args!("not heard from since {}", clock(worker.seen))),
-                false => page.line(
-                    Tone::Quiet,
-                    format_args!(
-                        "{} of {} jobs, for {}",
-                        worker.tasks.len(),
-                        worker.jobs,
-                        worker.personas.join(", ")
-                    ),
-                ),
-            };
-        }
-        self.paused.iter().for_each(|pause| pause.show(page));
-        if !self.attention.is_empty() {
-            table(page.end(), &self.attention);
-        }
-    }
-}
-
-fn show_counts(page: &mut Page, counts: &BTreeMap<String, u64>, deferred: u64) {
-    let counts = State::NAMES.iter().map(|name| (name.replace('_', " "), counts[*name]));
-    let counts = counts.chain([("deferred".into(), deferred)]).filter(|(_, n)| *n > 0);
-    let counts: Vec<String> = counts.map(|(name, n)| format!("{n} {name}")).collect();
-    page.cell(Tone::Strong, "Tasks", 0)
-        .line(Tone::Plain, if counts.is_empty() { "none".into() } else { counts.join(", ") });
-}
-
-impl Record for Sweep {
-    fn show(&self, page: &mut Page) {
-        show_counts(page, &self.counts, self.deferred);
-        page.cell(Tone::Strong, "Swept", 0);
-        page.line(
-            Tone::Plain,
-            format_args!("leases freed: {}, scheduled runs queued: {}", self.freed, self.scheduled),
-        );
-        page.cell(Tone::Strong, "Ready", 0);
-        page.line(Tone::Plain, format_args!("{} for you, {} in other lanes", self.ready, self.other_lanes));
-        if let Some((id, title)) = self.next.as_ref().zip(self.title.as_ref()) {
-            page.cell(Tone::Strong, "Next", 5).line(Tone::Plain, format_args!("{id} {title}"));
-        }
     }
 }
 
