@@ -23,7 +23,7 @@ pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Markup {
             summary {
                 span.state.(class(tone)) { (state.to_lowercase()) }
                 bdi.title { (text(&task.title, 400)) }
-                span.quiet { code { (task.id) } " · " bdi { (task.persona) } " · " (counted(task.turns.into(), "turn")) " · " (money(task.cost_usd, task.tokens)) }
+                span.quiet { code { (task.id) } " · " bdi { (task.persona) } " · " (counted(task.turns.into(), "turn")) @if task.tokens > 0 || task.cost_usd.is_some() { " · " (money(task.cost_usd, task.tokens)) } }
                 @if let Some(why) = task.question.as_ref().or(task.reason.as_ref()).filter(|_| !task.state.is_moving() && task.state.is_open()) {
                     bdi.why { (text(why, 400)) }
                 }
@@ -36,7 +36,7 @@ pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Markup {
                 }
                 @for (index, event) in events.iter().enumerate() {
                     @if !left_out.contains(&index) {
-                        li { time { (clock(event.time)) } (happening(event)) }
+                        li { time { (clock(event.time)) } (happening(event, &events[..index])) }
                     } @else if index == left_out.start {
                         li.quiet { (counted(left_out.len() as u64, "more event")) ": " code { "th-journal show " (task.id) } }
                     }
@@ -49,9 +49,12 @@ pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Markup {
     }
 }
 
-fn happening(event: &Event) -> Markup {
+fn happening(event: &Event, earlier: &[&Event]) -> Markup {
     let (tone, detail) = event.detail();
-    let said = event.change.text().filter(|said| !said.is_empty());
+    // A step's note or a question often repeats the reply before it.
+    let last_said = earlier.iter().rev().find_map(|event| event.change.text());
+    let is_echo = |said: &&str| Some(*said) == last_said && !matches!(event.change, Change::Reply { .. });
+    let said = event.change.text().filter(|said| !said.is_empty() && !is_echo(said));
     html! {
         b { (event.kind()) } span.(class(tone)) { (text(&detail, 400)) }
         @if let Some(said) = said { pre { (text(said, 2000)) } }
