@@ -37,7 +37,7 @@ let
         ../lib
         ../tools
         ./units.toml
-        (lib.fileset.maybeMissing ../skills)
+        ../skills
         # Cargo reads every member of the workspace, and some are here.
         (lib.fileset.difference ../tests ../tests/nix)
       ];
@@ -60,7 +60,7 @@ let
         mv $out/bin/$tool $out/libexec/th/
         makeWrapper $out/libexec/th/$tool $out/bin/$tool --suffix PATH : ${lib.makeBinPath helpers}
       done
-      if [ -d skills ]; then cp -r skills $out/share/th/; fi
+      cp -r skills $out/share/th/
     ''
     + lib.optionalString (stdenv.buildPlatform.canExecute stdenv.hostPlatform) ''
       for tool in ${toString names}; do

@@ -11,7 +11,7 @@ fn a_new_team_has_the_whole_layout_and_says_what_to_run() {
     assert_eq!(made["next"][0], "cd tigers");
     assert_eq!(made["next"][2], "th-run drive --until-idle");
     let listing =
-        world.sh("find . -path ./work/.git -prune -o -print | LC_ALL=C sort | cut -c3- | xargs").ok().stdout;
+        world.sh("find . -path ./work/.git -prune -o -path './.claude/skills/*' -o -print | LC_ALL=C sort | cut -c3- | xargs").ok().stdout;
     assert_eq!(
         listing,
         ".agents .agents/skills .claude .claude/settings.json .claude/skills .gitignore AGENTS.md CLAUDE.md charter \

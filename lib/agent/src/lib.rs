@@ -18,7 +18,7 @@ mod usage;
 use std::path::PathBuf;
 
 pub use failure::{Cause, Failure};
-pub use readiness::{check, check_paths};
+pub use readiness::{check, check_paths, check_sandbox, programs};
 use serde_json::Value;
 pub use session::{Host, Session};
 use th_proc::Spec;

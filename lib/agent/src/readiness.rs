@@ -7,16 +7,8 @@ use th_team::{Access, Persona, Vendor};
 
 pub fn check(persona: &Persona) -> Result<()> {
     let name = &persona.name;
-    let (program, install) = match persona.vendor {
-        Vendor::Claude => ("claude", "install it with `npm install -g @anthropic-ai/claude-code`"),
-        Vendor::Codex => ("codex", "install it with `npm install -g @openai/codex`"),
-        Vendor::OpenCode => ("opencode", "install it with `npm install -g opencode-ai`"),
-        Vendor::Command => (persona.command[0].as_str(), "correct `command` in configs/personas.yaml"),
-    };
-    // A relative path is found from the work folder, which does not exist yet.
-    if program.starts_with('/') || !program.contains('/') {
-        require(name, program, install)?;
-    }
+    let (own, for_its_sandbox) = programs(persona);
+    own.iter().try_for_each(|(program, install)| require(name, program, install))?;
     let can_disallow = |tool: &str| match persona.vendor {
         Vendor::Claude => true,
         Vendor::Codex => tool == crate::codex::WEB_SEARCH,
@@ -28,6 +20,33 @@ pub fn check(persona: &Persona) -> Result<()> {
             format!("{name} has `{tool}` in disallowed_tools, which {} cannot enforce", persona.vendor);
         return Err(Error::new("cannot-restrict", message).hint("remove that entry, or use `vendor: claude`"));
     }
+    check_sandbox(persona)?;
+    for_its_sandbox.iter().try_for_each(|(program, install)| require(name, program, install))
+}
+
+/// A program's name, and how to get it.
+pub type Need<'a> = (&'a str, &'static str);
+
+/// What has to be on the PATH: the persona's own program, and those of its sandbox.
+pub fn programs(persona: &Persona) -> (Option<Need<'_>>, &'static [Need<'static>]) {
+    let own = match persona.vendor {
+        Vendor::Claude => ("claude", "install it with `npm install -g @anthropic-ai/claude-code`"),
+        Vendor::Codex => ("codex", "install it with `npm install -g @openai/codex`"),
+        Vendor::OpenCode => ("opencode", "install it with `npm install -g opencode-ai`"),
+        Vendor::Command => (persona.command[0].as_str(), "correct `command` in configs/personas.yaml"),
+    };
+    const FOR_CLAUDE: &[Need] = &[
+        ("bwrap", "install bubblewrap, for Claude Code's sandbox"),
+        ("socat", "install socat, for Claude Code's sandbox"),
+    ];
+    let is_boxed_claude = persona.vendor == Vendor::Claude && persona.rights.access != Access::Full;
+    // A relative path is found from the work folder, which does not exist yet.
+    let can_be_found = own.0.starts_with('/') || !own.0.contains('/');
+    (can_be_found.then_some(own), if is_boxed_claude { FOR_CLAUDE } else { &[] })
+}
+
+/// Whether the kernel can confine this persona.
+pub fn check_sandbox(persona: &Persona) -> Result<()> {
     if persona.rights.access == Access::Full {
         return Ok(());
     }
@@ -35,11 +54,7 @@ pub fn check(persona: &Persona) -> Result<()> {
     Confinement::of(Fence::default())?;
     if persona.vendor != Vendor::Command {
         // Without them the CLIs' commands all fail while their turns still succeed.
-        confine::require_namespaces(&format!("the sandbox of {program} cannot start"))?;
-    }
-    if persona.vendor == Vendor::Claude {
-        require(name, "bwrap", "install bubblewrap, for Claude Code's sandbox")?;
-        require(name, "socat", "install socat, for Claude Code's sandbox")?;
+        confine::require_namespaces(&format!("the sandbox of {} cannot start", persona.vendor))?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use th_db::{Database, json, parsed};
 use th_error::Result;
+use th_journal::Origin;
 use th_slack::{Message, Ts};
 use th_team::Team;
 
@@ -36,10 +37,27 @@ pub struct Thread {
     pub first_turn: Option<Ts>,
 }
 
+/// The key of a Slack thread's conversation.
+pub fn thread_key(origin: &Origin) -> String {
+    format!("slack:{}:{}", origin.channel, origin.thread)
+}
+
+/// Has the bridge listen in a thread where `persona` has been talking through another program. This does not
+/// count as the bridge's first start, so it will not answer what that program goes on to answer.
+pub fn take_over_thread(team: &Team, origin: &Origin, persona: &str) -> Result<()> {
+    let values = [&origin.channel, &origin.thread, persona, &origin.thread];
+    database(team)?
+        .write(|tx| tx.execute("INSERT OR IGNORE INTO threads VALUES (?, ?, ?, ?)", values))
+        .map(drop)
+}
+
+fn database(team: &Team) -> Result<Database> {
+    Database::open(&team.state_dir()?.join("inbox.db"), &[include_str!("v1.sql")])
+}
+
 impl Inbox {
     pub fn open(team: &Team) -> Result<Inbox> {
-        let database = Database::open(&team.state_dir()?.join("inbox.db"), &[include_str!("v1.sql")])?;
-        let mut inbox = Inbox { database, first_start: Ts::ago(Duration::ZERO) };
+        let mut inbox = Inbox { database: database(team)?, first_start: Ts::ago(Duration::ZERO) };
         match inbox.value("first_start")? {
             Some(first_start) => inbox.first_start = first_start,
             None => inbox.set_value("first_start", &inbox.first_start)?,

@@ -23,6 +23,7 @@ pub use agents::Agents;
 use crossbeam_channel::{Sender, unbounded};
 use desk::{Desk, Note};
 use inbox::Inbox;
+pub use inbox::{take_over_thread, thread_key};
 use th_cli::Out;
 use th_error::{Error, Result};
 use th_journal::Journal;

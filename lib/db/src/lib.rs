@@ -4,6 +4,7 @@
 //! transaction, and is refused if it is newer than this program.
 
 mod bell;
+mod outside;
 mod tx;
 
 use std::fs::File;
@@ -12,6 +13,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 pub use bell::Bell;
+pub use outside::{check, snapshot};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 pub use rusqlite::{Params, Result as RowResult, Row, ToSql, params};

@@ -12,7 +12,6 @@ use th_memory::vectors::{Heading, Vectors};
 use th_transcript::Role;
 
 use crate::Progress;
-use crate::writer::WRITE_LOCK;
 
 const BATCH: usize = 64;
 /// A small model blurs a longer text, so a long message gets a vector for each piece of this size.
@@ -45,7 +44,7 @@ pub fn embed(store: &Store, model: &Model, progress: Progress) -> Result<Embedde
             batch.iter().flat_map(|message| pieces(&message.text).map(move |piece| (message, piece))).unzip();
         let vectors = embedder.embed(&texts, Purpose::Passage)?;
 
-        let _turn = store.lock(WRITE_LOCK)?;
+        let _turn = store.lock(th_memory::WRITE_LOCK)?;
         let heading = Heading { archive, model: model.clone(), dimensions: vectors[0].len() };
         if own()?.is_none() {
             Vectors::replace(store, &heading, [].into_iter())?;

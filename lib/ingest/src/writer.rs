@@ -9,7 +9,6 @@ use th_memory::archive::{self, Head, Stored};
 use th_memory::vectors::Vectors;
 use th_memory::{Store, index};
 
-pub const WRITE_LOCK: &str = "write";
 /// How much text goes into one commit. It bounds the log, the index's queue and what a kill loses.
 const COMMIT_BYTES: usize = 40 << 20;
 /// The fact that says that the archive's file may still hold forgotten text.
@@ -33,7 +32,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn open_as_it_is(store: &'a Store) -> Result<Writer<'a>> {
-        let turn = store.lock(WRITE_LOCK)?;
+        let turn = store.lock(th_memory::WRITE_LOCK)?;
         let head = store.archive.read(|tx| {
             // Identities are random, so their index is written all over.
             tx.execute("PRAGMA cache_size = -16000", [])?;

@@ -9,7 +9,7 @@ use crate::machine::check_length;
 use crate::store::Tx;
 use crate::{Journal, NewTask, Origin, Requester};
 
-const KIND: &str = "deferred";
+pub const KIND: &str = "deferred";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "deferred")]

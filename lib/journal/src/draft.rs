@@ -160,7 +160,7 @@ pub fn playbook_key(text: &str) -> String {
     Sha256::digest(text)[..8].iter().fold("playbook:".into(), |key, byte| format!("{key}{byte:02x}"))
 }
 
-fn compiler_of(team: &Team, user: &Task, persona: &Persona, name: &str, text: &str) -> Result<Draft> {
+pub fn compiler_of(team: &Team, user: &Task, persona: &Persona, name: &str, text: &str) -> Result<Draft> {
     let names: Vec<&str> = team.roster.all().iter().map(|persona| persona.name.as_str()).collect();
     let mut task = Task {
         title: format!("Compile the playbook {name}"),

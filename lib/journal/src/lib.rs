@@ -4,6 +4,7 @@
 //! on disk before the call returns. Nothing here assumes that a task's holder is on this host.
 
 mod accounts;
+mod adopt;
 mod change;
 mod claim;
 mod consequences;
@@ -32,6 +33,7 @@ mod when;
 use std::time::Duration;
 
 pub use accounts::{Costs, Pause, Spend};
+pub use adopt::{Adopted, Foreign, Route, Standing};
 pub use change::{Amendment, Change, Event};
 pub use claim::{Claimant, Lane, Wanted};
 use consequences::record;

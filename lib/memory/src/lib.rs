@@ -18,6 +18,8 @@ use th_db::Database;
 use th_error::{Cannot, Error, Result};
 use th_team::{SETTINGS_FILE, STATE_DIR, Team, dirs};
 
+/// Whoever changes the archive, the index or the vectors holds this lock.
+pub const WRITE_LOCK: &str = "write";
 const ARCHIVE: &str = "archive.db";
 /// Step N takes the archive from format version N to N + 1.
 const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
@@ -62,6 +64,11 @@ impl Store {
     pub fn lock(&self, name: &str) -> Result<File> {
         let path = self.dir.join(name).with_extension("lock");
         File::create(&path).and_then(|file| file.lock().map(|()| file)).cannot("lock", path.display())
+    }
+
+    /// When a writer last took its turn, whether or not it found anything new.
+    pub fn last_scan(&self) -> Option<std::time::SystemTime> {
+        self.dir.join(WRITE_LOCK).with_extension("lock").metadata().and_then(|lock| lock.modified()).ok()
     }
 
     /// What it takes on disk.

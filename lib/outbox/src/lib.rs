@@ -89,6 +89,20 @@ impl Outbox {
         self.database.read(|tx| tx.rows(query, [], |row| row.get(0)))
     }
 
+    /// When the oldest post that has not gone was queued.
+    pub fn waiting_since(&self) -> Result<Option<Timestamp>> {
+        let query = "SELECT min(created) FROM posts INDEXED BY posts_queued WHERE state = 'queued'";
+        let oldest = self.database.read(|tx| tx.rows(query, [], |row| row.get::<_, Option<i64>>(0)))?[0];
+        Ok(oldest.and_then(|second| Timestamp::from_second(second).ok()))
+    }
+
+    /// Why the latest post to be settled will never arrive, if so.
+    pub fn last_failure(&self) -> Result<Option<Error>> {
+        let query = "SELECT post FROM posts WHERE state != 'queued' ORDER BY seq DESC LIMIT 1";
+        let last: Option<Post> = self.database.read(|tx| tx.rows(query, [], |row| parsed(row, 0)))?.pop();
+        Ok(last.and_then(|post| post.error))
+    }
+
     /// Gives up on what is left of a notice's posts to Slack.
     pub fn withdraw(&self, key: &str, why: &Error) -> Result<()> {
         self.database.write(|tx| {

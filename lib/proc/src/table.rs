@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, gethostname};
-use procfs::process::{Process, Stat, all_processes};
+use procfs::process::{FDInfo, FDTarget, Process, Stat, all_processes};
 
 /// The variable that marks a child's descendants, as `OWNER/ID`.
 pub const MARK: &str = "TH_CHILD";
@@ -73,6 +73,29 @@ fn processes() -> impl Iterator<Item = Process> {
 /// A process whose first thread has exited looks like a zombie while its others still run.
 fn is_running(stat: &Stat) -> bool {
     stat.state != 'Z' || stat.num_threads > 1
+}
+
+/// Another process that has a file open.
+pub struct User {
+    pub pid: i32,
+    pub program: String,
+    /// Its control group, which names its systemd unit if it has one.
+    pub group: String,
+}
+
+/// The other processes that have a file open under `dir`.
+pub fn users_of(dir: &std::path::Path) -> Vec<User> {
+    let is_inside = |fd: FDInfo| matches!(fd.target, FDTarget::Path(file) if file.starts_with(dir));
+    let others = all_processes().into_iter().flatten().flatten();
+    others
+        .filter(|process| process.pid != std::process::id().cast_signed())
+        .filter(|process| process.fd().into_iter().flatten().flatten().any(is_inside))
+        .map(|process| User {
+            pid: process.pid,
+            program: process.stat().map(|stat| stat.comm).unwrap_or_default(),
+            group: fs::read_to_string(format!("/proc/{}/cgroup", process.pid)).unwrap_or_default(),
+        })
+        .collect()
 }
 
 /// A name for this process that no other has had or will have, on any host:

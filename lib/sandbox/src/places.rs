@@ -56,7 +56,8 @@ pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>>
     let paths = groups.into_iter().flat_map(|(dir, names)| names.iter().map(move |name| dir.join(name)));
     // The memory of all the user's conversations is there. It is made now, as a box hides only what exists.
     let solo = dirs::private(dirs::solo()?.join(STATE_DIR)).ok();
-    Ok(existing(paths.chain(solo).chain(dirs::from_env("CREDENTIALS_DIRECTORY"))))
+    let backups = dirs::private(dirs::backups()?).ok();
+    Ok(existing(paths.chain(solo).chain(backups).chain(dirs::from_env("CREDENTIALS_DIRECTORY"))))
 }
 
 /// What steers the team, for when its folder lies inside the project.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use ureq::http::HeaderMap;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::{Failure, Outcome};
@@ -54,6 +55,17 @@ impl Client {
     }
 
     pub fn call(&self, method: &str, args: &[(&str, &str)]) -> Outcome<Value> {
+        self.exchange(method, args).map(|(answer, _)| answer)
+    }
+
+    /// The scopes that the token has, if Slack says.
+    pub fn scopes(&self) -> Outcome<Option<Vec<String>>> {
+        let (_, headers) = self.exchange("auth.test", &[])?;
+        let listed = headers.get("x-oauth-scopes").and_then(|value| value.to_str().ok());
+        Ok(listed.map(|listed| listed.split(',').map(|scope| scope.trim().into()).collect()))
+    }
+
+    fn exchange(&self, method: &str, args: &[(&str, &str)]) -> Outcome<(Value, HeaderMap)> {
         let request =
             self.http.post(format!("{}{method}", self.api_url)).header("authorization", &self.authorization);
         let response = request.send_form(args.iter().copied())?;
@@ -61,11 +73,11 @@ impl Client {
         if matches!(response.status().as_u16(), 300..=399 | 401 | 403 | 407) {
             return Err(Failure::Unreachable(format!("something on the way answered {}", response.status())));
         }
-        let body = Failure::check_status(response)?.body_mut().read_to_vec()?;
-        let answer: Value = serde_json::from_slice(&body)
+        let (head, mut body) = Failure::check_status(response)?.into_parts();
+        let answer: Value = serde_json::from_slice(&body.read_to_vec()?)
             .map_err(|_| Failure::Uncertain(format!("the answer to {method} is not JSON")))?;
         if answer["ok"] == true {
-            return Ok(answer);
+            return Ok((answer, head.headers));
         }
         let place = args
             .iter()

@@ -5,6 +5,26 @@ use th_team::Secrets;
 
 use crate::Client;
 
+/// The bot's scopes: exactly what is used, and what for.
+pub const SCOPES: [&str; 11] = [
+    // Hearing mentions, and answering.
+    "app_mentions:read",
+    "chat:write",
+    // Hearing DMs and replies in threads, catching up, and looking for a post whose answer was lost.
+    "im:history",
+    "channels:history",
+    "groups:history",
+    // Finding the conversations to catch up on, and a channel by its name.
+    "im:read",
+    "channels:read",
+    "groups:read",
+    // Opening the operator's DM.
+    "im:write",
+    // Attachments, in and out.
+    "files:read",
+    "files:write",
+];
+
 #[derive(Clone)]
 pub struct Config {
     pub api_url: String,

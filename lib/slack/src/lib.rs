@@ -10,7 +10,7 @@ mod message;
 mod socket;
 
 pub use client::{Client, http_agent};
-pub use config::Config;
+pub use config::{Config, SCOPES};
 pub use failure::{Failure, Outcome};
 pub use message::{File, Message, Ts};
 pub use socket::{Frame, Socket};

@@ -19,6 +19,11 @@ pub fn attachments() -> Result<PathBuf> {
     Ok(state()?.join("attachments"))
 }
 
+/// Where backups go unless a file is named. They hold teams' state, so no box can read here.
+pub fn backups() -> Result<PathBuf> {
+    Ok(state()?.join("backups"))
+}
+
 /// What stands in for the team's folder when there is no team.
 pub fn solo() -> Result<PathBuf> {
     Ok(state()?.join("solo"))

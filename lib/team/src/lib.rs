@@ -10,6 +10,7 @@ mod secrets;
 mod settings;
 pub mod yaml;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -94,6 +95,12 @@ impl Team {
     pub fn project(&self, persona: &Persona, of_task: Option<&Path>) -> PathBuf {
         let named = of_task.or(persona.project.as_deref()).unwrap_or(&self.settings.project);
         self.root.join(dirs::expand_home(named))
+    }
+
+    /// The projects of the team and of its personas that exist, each once and with links resolved.
+    pub fn projects(&self) -> BTreeSet<PathBuf> {
+        let personas = self.roster.all().iter().cloned().chain([Persona::default()]);
+        personas.filter_map(|persona| self.project(&persona, None).canonicalize().ok()).collect()
     }
 
     pub fn skills_dir(&self) -> Option<PathBuf> {

@@ -1,6 +1,7 @@
 //! A team's secrets: `$CREDENTIALS_DIRECTORY`, then the environment, then `configs/.env`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::{env, fs};
 
 use th_error::{Cannot, Result};
@@ -12,8 +13,11 @@ pub struct Secrets(BTreeMap<String, String>);
 impl Secrets {
     /// Only what the team's own file says, for a process that serves several teams.
     pub fn in_file_of(team: &Team) -> Result<Secrets> {
-        let file = team.root.join(SECRETS_FILE);
-        let values = parse(&read_optional(&file)?.unwrap_or_default()).map_err(|line| {
+        Secrets::in_file(&team.root.join(SECRETS_FILE))
+    }
+
+    pub fn in_file(file: &Path) -> Result<Secrets> {
+        let values = parse(&read_optional(file)?.unwrap_or_default()).map_err(|line| {
             // The line itself may hold a secret, so it is not quoted.
             let error = yaml::bad("this line is not NAME=value").hint("correct it, or start it with #");
             error.at(format_args!("{}:{line}", file.display()))
@@ -51,6 +55,11 @@ impl Secrets {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// As [`Secrets::get`], but never from this process's environment.
+    pub fn own(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
     /// Whether the team keeps a secret under this name.
     pub fn holds(&self, name: &str) -> bool {
         self.0.contains_key(name)
@@ -75,7 +84,10 @@ fn assignment(line: &str) -> Option<(String, String)> {
         _ => raw.split(" #").next()?.split("\t#").next()?.trim(),
     };
     let is_a_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_a_name.then(|| (name.into(), value.into()))
+    // The names that th itself reads mean the same in any letter case. Others are passed on as they are.
+    let upper = name.to_uppercase();
+    let is_ours = upper.starts_with("SLACK_") || upper.starts_with("TH_") || upper.ends_with("_API_KEY");
+    is_a_name.then(|| (if is_ours { upper } else { name.into() }, value.into()))
 }
 
 #[cfg(test)]
@@ -95,6 +107,7 @@ mod tests {
         ] {
             assert_eq!(parse(&format!("# head\n\n{line}\n")).unwrap()["A"], value, "{line}");
         }
+        assert!(parse("slack_bot_token=a\nnpm_token=b").unwrap().keys().eq(["SLACK_BOT_TOKEN", "npm_token"]));
         assert_eq!(parse("A=1\nxoxb-pasted-alone\n"), Err(2));
         assert_eq!(parse("A=\"open\n"), Err(1));
     }

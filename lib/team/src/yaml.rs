@@ -97,3 +97,12 @@ pub fn some_duration<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Dura
 pub fn spell(duration: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX))
 }
+
+/// Plain where YAML could take it for nothing but text, and else quoted as JSON, which YAML reads.
+pub fn quote(text: &str) -> String {
+    let is_keyword =
+        ["null", "true", "false", "yes", "no", "on", "off", "y", "n"].contains(&text.to_lowercase().as_str());
+    let is_plain = text.starts_with(|c: char| c.is_alphabetic() || c == '/')
+        && text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain && !is_keyword { text.into() } else { serde_json::json!(text).to_string() }
+}

@@ -112,7 +112,7 @@ impl Graph {
     }
 
     /// The steps that can come after any of `from`, along the edges that `follow` gives.
-    pub(crate) fn reach<'a>(
+    pub fn reach<'a>(
         &'a self,
         from: impl IntoIterator<Item = &'a String>,
         follow: impl Fn(&'a Step) -> Vec<&'a String>,
@@ -133,7 +133,7 @@ impl Step {
         [("done", &self.done), ("revise", &self.revise), ("blocked", &self.blocked)]
     }
 
-    pub(crate) fn targets(&self) -> Vec<&String> {
+    pub fn targets(&self) -> Vec<&String> {
         self.edges().into_iter().flat_map(|(_, to)| to).collect()
     }
 

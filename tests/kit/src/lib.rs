@@ -213,7 +213,11 @@ impl World {
         if let Some(url) = &self.database {
             return drop(postgres::psql(url, statement));
         }
-        rusqlite::Connection::open(self.path("tigers/.th/journal.db"))
+        self.sql_in("journal.db", statement);
+    }
+
+    pub fn sql_in(&self, database: &str, statement: &str) {
+        rusqlite::Connection::open(self.path("tigers/.th").join(database))
             .unwrap()
             .execute_batch(statement)
             .unwrap();

@@ -1,11 +1,13 @@
 //! What to make: from the flags, then from questions, then from the defaults.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Component, Path, PathBuf};
 
 use th_cli::{Args, Flag, TEAM, Value};
-use th_error::{Cannot, Error, Result};
+use th_error::{Error, Result};
 use th_team::{Access, Billing, PERSONAS_FILE, Team, Vendor, check_name, dirs};
+
+use crate::question::ask;
 
 const PERSONA: Flag = Flag::with("persona", Value::Text("NAME"), "The persona to add (default: chief).");
 const VENDOR: Flag =
@@ -123,12 +125,8 @@ impl Form<'_> {
             return given.map(parse).transpose();
         }
         loop {
-            write!(io::stderr(), "{question} [{default}]: ").cannot("write", "the question")?;
-            let mut answer = String::new();
-            if io::stdin().read_line(&mut answer).cannot("read", "the answer")? == 0 {
-                return Err(Error::refused("abandoned", "nothing was made"));
-            }
-            match Some(answer.trim()).filter(|answer| !answer.is_empty()).map(&parse).transpose() {
+            let answer = ask(&format!("{question} [{default}]"))?;
+            match Some(answer.as_str()).filter(|answer| !answer.is_empty()).map(&parse).transpose() {
                 Err(error) => th_cli::report(&error),
                 answer => return answer,
             }

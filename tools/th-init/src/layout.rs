@@ -4,10 +4,10 @@ use std::path::Path;
 
 use th_error::Result;
 use th_git::Git;
-use th_team::{SECRETS_FILE, SETTINGS_FILE};
+use th_team::{SECRETS_FILE, SETTINGS_FILE, yaml};
+use th_upkeep::shipped::{self, CLAUDE_FILE, HOOKS_FILE, IGNORED, SKILLS_LINK};
 
 use crate::choices::Choices;
-use crate::roster::scalar;
 use crate::writer::Writer;
 
 const SHARED: u32 = 0o666;
@@ -37,22 +37,32 @@ pub fn write(writer: &mut Writer, choices: &Choices) -> Result<()> {
     if let Some(goal) = &choices.goal {
         writer.file("charter/goal.md", &format!("# The team's goal\n\n{goal}\n"), SHARED)?;
     }
-    for folder in ["charter", "knowledge", "workflow", ".claude/skills"] {
+    for folder in ["charter", "knowledge", "workflow"] {
         writer.folder(folder)?;
     }
-    writer.link(".agents/skills", "../.claude/skills")?;
-    writer.file("AGENTS.md", include_str!("../templates/AGENTS.md.in"), SHARED)?;
-    writer.file("CLAUDE.md", "@AGENTS.md\n", SHARED)?;
-    writer.file(".claude/settings.json", include_str!("../templates/settings.json"), SHARED)?;
-    writer.file(".gitignore", "/.th/\n/configs/.env\n/work/\n", SHARED)?;
+    for (path, text) in shipped::files(choices.memory) {
+        writer.file(path, &text, SHARED)?;
+    }
+    writer.link(SKILLS_LINK.0, SKILLS_LINK.1)?;
+    for (path, text) in [CLAUDE_FILE, HOOKS_FILE, (".gitignore", &(IGNORED.join("\n") + "\n"))] {
+        writer.file(path, text, SHARED)?;
+    }
     let slack = if choices.slack { include_str!("../templates/slack.env") } else { "" };
     writer.file(SECRETS_FILE, &[include_str!("../templates/env"), slack].concat(), PRIVATE)?;
     if is_new {
         writer.file(SETTINGS_FILE, &settings(choices), SHARED)?;
     }
     let project = choices.existing.as_ref().map_or(Path::new("work"), |team| &team.settings.project);
-    if choices.project.is_none() && project == Path::new("work") && writer.folder("work")? {
-        let git = Git::at(&choices.root.join("work")).committing_as("th");
+    if choices.project.is_none() && project == Path::new("work") {
+        own_project(writer, &choices.root)?;
+    }
+    Ok(())
+}
+
+/// Makes `work/`, the project of a team that names none, unless it is there.
+pub fn own_project(writer: &mut Writer, root: &Path) -> Result<()> {
+    if writer.folder("work")? {
+        let git = Git::at(&root.join("work")).committing_as("th");
         git.run(&["init", "--quiet", "--initial-branch=main"])?;
         git.run(&["commit", "--quiet", "--allow-empty", "-m", "Start the project"])?;
     }
@@ -60,7 +70,7 @@ pub fn write(writer: &mut Writer, choices: &Choices) -> Result<()> {
 }
 
 fn settings(choices: &Choices) -> String {
-    let project = choices.project.as_ref().map_or("work".into(), |dir| scalar(&dir.to_string_lossy()));
+    let project = choices.project.as_ref().map_or("work".into(), |dir| yaml::quote(&dir.to_string_lossy()));
     let switched_off = [("slack: false\n", choices.slack), ("memory: false\n", choices.memory)];
     let switches: String = switched_off.iter().filter(|(_, is_on)| !is_on).map(|(line, _)| *line).collect();
     format!("project: {project}\n{switches}{}", include_str!("../templates/team.yaml"))

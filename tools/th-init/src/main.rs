@@ -1,10 +1,14 @@
-//! th-init: creates a team, or adds a persona to one.
+//! th-init: creates, checks, upgrades and removes a team folder.
 
 mod choices;
+mod dismiss;
+mod import;
 mod layout;
 mod manifest;
+mod question;
 mod roster;
 mod units;
+mod upkeep;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -19,12 +23,15 @@ use writer::Writer;
 
 const TOOL: Tool = Tool {
     name: "th-init",
-    about: "create a team, or add a persona to one",
+    about: "create, check, upgrade and remove a team folder",
     manual: "Makes the folder that --team names into a team, or adds a persona if it is one already. On a terminal \
 it asks about whatever the flags leave open; with --yes, or with no terminal, it takes the defaults.
 
 It writes only files that are missing, apart from adding the persona's entry to configs/personas.yaml, so it \
-is safe to run again. If it fails, it takes back what it wrote.",
+is safe to run again. If it fails, it takes back what it wrote.
+
+The verbs look after a team that exists. doctor exits with 1 if it finds a problem, and import if there is \
+something that it cannot take. A backup leaves out configs/.env, and any project outside the team's folder.",
     verbs: &[Verb {
         name: "",
         operands: "",
@@ -35,7 +42,8 @@ is safe to run again. If it fails, it takes back what it wrote.",
             "th-init --persona scout --vendor codex --access read --yes",
         ],
         run,
-    }, manifest::MANIFEST, units::UNITS],
+    }, upkeep::DOCTOR, upkeep::REFRESH, upkeep::BACKUP, upkeep::RESTORE, dismiss::DISMISS, import::IMPORT,
+    manifest::MANIFEST, units::UNITS],
 };
 
 fn main() -> ExitCode {

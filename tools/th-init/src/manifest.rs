@@ -3,27 +3,8 @@
 use serde_json::json;
 use th_cli::{Answer, Args, Out, TEAM, Verb};
 use th_error::Result;
+use th_slack::SCOPES;
 use th_team::Team;
-
-/// Exactly what is used, and what for.
-const SCOPES: [&str; 11] = [
-    // Hearing mentions, and answering.
-    "app_mentions:read",
-    "chat:write",
-    // Hearing DMs and replies in threads, catching up, and looking for a post whose answer was lost.
-    "im:history",
-    "channels:history",
-    "groups:history",
-    // Finding the conversations to catch up on, and a channel by its name.
-    "im:read",
-    "channels:read",
-    "groups:read",
-    // Opening the operator's DM.
-    "im:write",
-    // Attachments, in and out.
-    "files:read",
-    "files:write",
-];
 
 pub const MANIFEST: Verb = Verb {
     name: "manifest",

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use th_error::{Cannot, Error, Result};
+use th_team::yaml::quote;
 use th_team::{PERSONAS_FILE, Roster, Team};
 
 use crate::choices::Choices;
@@ -10,7 +11,7 @@ use crate::choices::Choices;
 pub fn with_persona(choices: &Choices) -> Result<Option<String>> {
     let Some(team) = &choices.existing else {
         let template =
-            include_str!("../templates/personas.yaml").replace("{persona}", &scalar(&choices.persona));
+            include_str!("../templates/personas.yaml").replace("{persona}", &quote(&choices.persona));
         let text = template + &indented(&entry(choices), "  ", "\n");
         return Roster::parse(&text, &choices.root).map(|_| Some(text));
     };
@@ -56,24 +57,15 @@ fn refuse_changes(team: &Team, choices: &Choices) -> Result<()> {
 fn entry(choices: &Choices) -> Vec<String> {
     let own_project = choices.project.as_ref().filter(|_| choices.existing.is_some());
     let fields = [
-        ("name", Some(scalar(&choices.persona))),
+        ("name", Some(quote(&choices.persona))),
         ("vendor", choices.vendor.map(|vendor| vendor.to_string())),
         ("command", (!choices.command.is_empty()).then(|| json!(choices.command).to_string())),
-        ("model", choices.model.as_deref().map(scalar)),
+        ("model", choices.model.as_deref().map(quote)),
         ("billing", choices.billing.map(|billing| billing.to_string())),
         ("access", choices.access.map(|access| access.to_string())),
-        ("project", own_project.map(|dir| scalar(&dir.to_string_lossy()))),
+        ("project", own_project.map(|dir| quote(&dir.to_string_lossy()))),
     ];
     fields.into_iter().filter_map(|(key, value)| Some(format!("{key}: {}", value?))).collect()
-}
-
-/// Plain where YAML could take it for nothing but text, and else quoted as JSON, which YAML reads.
-pub fn scalar(text: &str) -> String {
-    let is_keyword =
-        ["null", "true", "false", "yes", "no", "on", "off", "y", "n"].contains(&text.to_lowercase().as_str());
-    let is_plain = text.starts_with(|c: char| c.is_alphabetic() || c == '/')
-        && text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-    if is_plain && !is_keyword { text.into() } else { json!(text).to_string() }
 }
 
 /// Inserts an entry after the last line of the `personas:` list.

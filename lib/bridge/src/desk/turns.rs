@@ -81,7 +81,7 @@ impl Desk {
                 "id": id,
                 "team": self.shared.team.root,
                 "persona": open.persona,
-                "thread": format!("slack:{}:{}", origin.channel, origin.thread),
+                "thread": crate::thread_key(&origin),
                 "origin": origin,
                 "prompt": if before.may_have_acted { format!("{}\n\n{prompt}", prompt::REPEATED) } else { prompt.clone() },
             }));

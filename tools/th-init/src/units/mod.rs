@@ -5,13 +5,13 @@ mod render;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use render::{Description, Feature, File, Site};
 use serde::Serialize;
 use th_cli::{Answer, Args, Flag, Out, Page, Record, TEAM, Tone, Value, Verb};
 use th_error::{Cannot, Error, Result};
 use th_team::{Secrets, Team, dirs, read_optional};
+use th_upkeep::units::{reach_manager, systemctl, user_dir};
 use uuid::Uuid;
 
 use crate::writer::Writer;
@@ -41,7 +41,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
     let installs = args.has(&INSTALL);
     let dir = match args.path(&OUT) {
         Some(dir) if !installs => std::path::absolute(dir).cannot("find", dir.display())?,
-        None if installs => dirs::xdg("XDG_CONFIG_HOME", ".config")?.join("systemd/user"),
+        None if installs => user_dir()?,
         _ => return Err(args.usage("give either --out DIR or --install")),
     };
     let team = Team::find(args.path(&TEAM))?;
@@ -58,7 +58,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
     wanted.iter().try_for_each(|file| holds_our_file(&dir, file, &team).map(drop))?;
 
     if installs {
-        systemctl(&["show", "--property=Version"], &[])?;
+        reach_manager()?;
         if !stale.is_empty() {
             systemctl(&["disable", "--now"], &enabled(&stale))?;
         }
@@ -127,21 +127,6 @@ fn holds_our_file(dir: &Path, file: &File, team: &Team) -> Result<bool> {
 
 fn enabled(files: &[File]) -> Vec<String> {
     files.iter().filter(|file| file.is_enabled).map(|file| file.name.clone()).collect()
-}
-
-fn systemctl(verb: &[&str], units: &[String]) -> Result<()> {
-    let ran =
-        Command::new("systemctl").arg("--user").args(verb).args(units).output().cannot("run", "systemctl")?;
-    if ran.status.success() {
-        return Ok(());
-    }
-    let said = String::from_utf8_lossy(&ran.stderr);
-    Err(Error::new("systemd", format!("systemctl --user {} failed: {}", verb[0], said.trim())).hint(
-        match units {
-            [] => "run this in a login session of your own, or write the files with --out",
-            _ => "see why with: journalctl --user -e -u 'th-*'",
-        },
-    ))
 }
 
 impl Record for Written {
