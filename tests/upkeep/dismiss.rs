@@ -56,6 +56,9 @@ fn it_refuses_the_last_the_default_and_the_busy() {
         "would be removed"
     );
 
+    let reviewed = world.new_task("x --persona scout --workflow build-review");
+    world.sh("th-init dismiss --persona scout --confirm scout").fails(1, "has a part in the workflow");
+    world.sh(&format!("th-journal cancel {reviewed}")).ok();
     let task = world.new_task("x --persona scout");
     world.sh("th-journal claim").ok();
     world.sh("th-init dismiss --persona scout --confirm scout").fails(1, "scout is working on");

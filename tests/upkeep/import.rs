@@ -35,11 +35,13 @@ fn with_outcome(ran: &Ran, outcome: &str) -> Vec<String> {
 #[ignore = "needs tigerharness"]
 fn a_used_team_comes_over_whole() {
     let world = used_team();
+    world.sh("ls journal/done/*-finished-* journal/needs_input/*-asking-* journal/active/*-pending-*").ok();
     world.write("bin/claude", "#!/bin/sh\ntouch \"$W/called\"\n");
     world
         .sh("sed -i 's/\"next_due\": \"[^\"]*\"/\"next_due\": \"2020-01-01T09:30:00Z\"/' journal/schedule/*")
         .ok();
     let (everything, theirs) = (contents(&world, "tigers home"), contents(&world, THEIR_DATA));
+    assert_has!(world.sh("th-init doctor").exits(1).one("finding")["fix"], "th-init import");
     let preview = world.sh("th-init import").ok();
     assert_eq!(contents(&world, "tigers home"), everything);
     let ran = world.sh("th-init import --yes").ok();

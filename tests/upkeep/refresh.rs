@@ -95,5 +95,8 @@ fn what_cannot_be_refreshed_is_named_and_kept() {
     let ran = world.sh("th-init refresh").exits(2);
     assert_eq!(changes(&ran), ["failed .agents/skills", "added CLAUDE.md", "failed .claude/settings.json"]);
     assert_has!(ran.stdout, "trailing comma at line 3");
-    assert_eq!(world.sh("cat .agents/skills/own .claude/settings.json").ok().stdout, "mine\n{\n\"a\": 1,\n}\n");
+    assert_eq!(
+        world.sh("cat .agents/skills/own .claude/settings.json").ok().stdout,
+        "mine\n{\n\"a\": 1,\n}\n"
+    );
 }

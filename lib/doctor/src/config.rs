@@ -21,7 +21,7 @@ pub fn examine(check: &mut Check, team: &Team) -> Result<String> {
         if !project.is_dir() {
             check.problem(
                 format!("the project {place} is not a folder"),
-                format!("correct `project` in {SETTINGS_FILE}"),
+                format!("restore it, or correct `project` in {SETTINGS_FILE}"),
             );
             continue;
         }
@@ -51,10 +51,6 @@ pub fn examine(check: &mut Check, team: &Team) -> Result<String> {
 }
 
 pub fn shipped(check: &mut Check, team: &Team) -> Result<String> {
-    if th_tiger::awaits_import(team) {
-        check.warn("tigerharness's skills would steer agents to its commands", "run `th-init import`");
-        return Ok(String::new());
-    }
     let mut behind = Vec::new();
     for file in refresh(team, false) {
         match file.state {

@@ -48,6 +48,17 @@ pub fn examine(root: &Path, tell: &mut dyn FnMut(Finding)) -> Result<()> {
         }
         found.findings.into_iter().for_each(&mut *tell);
     };
+    if team.as_ref().is_ok_and(th_tiger::awaits_import) {
+        // Its project and its secrets are not yet where th looks, so the rest would only mislead.
+        run("config", &|_| {
+            Err(Error::new(
+                "not-imported",
+                "this team has tigerharness's skills, which steer agents to its commands",
+            )
+            .hint("run `th-init import`"))
+        });
+        return Ok(());
+    }
     run("config", &|check| config::examine(check, team.as_ref().map_err(Error::clone)?));
     run("modes", &|check| state::modes(check, root));
     run("databases", &|check| state::databases(check, root, team.as_ref().ok()));

@@ -133,6 +133,12 @@ fn of_persona(team: &Team, persona: &Persona, tasks: &[Task]) -> Result<Dismissa
     }
     let theirs: Vec<&Task> = tasks.iter().filter(|task| has_a_part_in(name, task)).collect();
     refuse_running(theirs.iter().copied())?;
+    // Only a workflow's present step can be handed on, so a later one would strand the task.
+    if let Some(Task { id, .. }) = theirs.iter().find(|task| task.state.is_open() && task.workflow.is_some())
+    {
+        return Err(Error::refused("running-work", format!("{name} has a part in the workflow of {id}"))
+            .hint(format!("let it finish, or stop it with `th-journal cancel {id}`")));
+    }
     let mut plan = Dismissal {
         name: name.clone(),
         persona: Some(name.clone()),
@@ -224,8 +230,10 @@ fn own_paths(team: &Team, projects: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         paths.extend([SECRETS_FILE, SETTINGS_FILE, PERSONAS_FILE].map(PathBuf::from));
     } else {
         let folders = ["personas", "memories", "charter", "knowledge", "workflow", SKILLS_DIR, "configs"];
-        let files = ["AGENTS.md", CLAUDE_FILE.0, HOOKS_FILE.0, ".gitignore"];
-        paths.splice(..0, folders.into_iter().chain(files).map(PathBuf::from));
+        let files = ["AGENTS.md", CLAUDE_FILE.0, HOOKS_FILE.0];
+        // A repository that stays should go on ignoring what stays with it.
+        let ignores = (!team.root.join(".git").exists()).then_some(".gitignore");
+        paths.splice(..0, folders.into_iter().chain(files).chain(ignores).map(PathBuf::from));
     }
     paths
 }

@@ -49,7 +49,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
     }
     th_cli::warn(match acts {
         true => "nothing has been started. Next: th-init doctor; th-journal list; th-run drive",
-        false => "this was a preview, and --yes does it",
+        false => "this was a preview. --yes does it, and adds what `th-init refresh` would",
     });
     Ok((left == 0).into())
 }
