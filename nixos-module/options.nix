@@ -131,7 +131,7 @@ let
           type = types.bool;
           default = config.settings.memory or true;
           defaultText = literalExpression "settings.memory or true";
-          description = "Whether to run the memory scan.";
+          description = "Whether to run the memory scan, and to learn notes and skills.";
         };
         drain = mkOption {
           type = types.strMatching "([1-9][0-9]*[smh] ?)+";

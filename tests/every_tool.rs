@@ -3,7 +3,7 @@
 use serde_json::json;
 use th_testkit::{Lacking, World, assert_has, pick, repository};
 
-const TOOLS: [&str; 8] = [
+const TOOLS: [&str; 9] = [
     "th-init",
     "th-journal",
     "th-run",
@@ -12,6 +12,7 @@ const TOOLS: [&str; 8] = [
     "th-bridge",
     "th-mem-ingest",
     "th-mem-search",
+    "th-learn",
 ];
 
 #[test]

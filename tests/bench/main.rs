@@ -7,6 +7,7 @@ mod fleet;
 mod gate;
 mod journal;
 mod memory;
+mod notes;
 mod report;
 mod runner;
 mod slack;
@@ -18,7 +19,7 @@ use report::Report;
 type Benchmark = fn(&mut Report);
 
 fn main() -> ExitCode {
-    let all: [(&str, Benchmark); 9] = [
+    let all: [(&str, Benchmark); 10] = [
         ("journal", journal::verbs),
         ("waiting", journal::mostly_waiting),
         ("fleet", fleet::cycles),
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
         ("reaction", runner::reaction),
         ("follow-up", runner::follow_up),
         ("gate", gate::overhead),
+        ("notes", notes::briefing_and_hooks),
         ("slack", slack::beside_tigerharness),
         ("rate-limits", slack::rate_limited),
     ];

@@ -6,6 +6,7 @@ mod conversation;
 mod dependencies;
 mod failures;
 mod hook;
+mod learning;
 mod memory;
 mod workflows;
 

@@ -48,7 +48,7 @@ module: {
         machine.wait_for_unit("th-tigers-drive.service")
 
     with subtest("the timers' jobs run"):
-        for job in ["memory", "outbox"]:
+        for job in ["memory", "notes", "skills", "outbox"]:
             machine.wait_for_unit(f"th-tigers-{job}.timer")
             machine.succeed(f"systemctl start th-tigers-{job}.service")
   '';

@@ -45,6 +45,10 @@ fn slack_is_answered_by_claude_code_from_a_bare_path_and_killed_daemons_come_bac
     manager.sh("systemctl --user start th-tigers-memory th-tigers-outbox").ok();
     assert_has!(manager.sh("th-mem-search awake").ok().stdout, "Awake");
     assert_eq!(manager.property("th-tigers-memory.timer", "SubState"), "waiting");
+    for job in ["notes", "skills"] {
+        manager.sh(&format!("systemctl --user start th-tigers-{job}")).ok();
+        assert_eq!(manager.property(&format!("th-tigers-{job}.timer"), "SubState"), "waiting");
+    }
 }
 
 #[test]

@@ -32,7 +32,10 @@ pub struct Launch<'a> {
     pub sandbox: &'a Sandbox,
     /// Added to the vendor's own system prompt.
     pub instructions: &'a str,
+    pub has_tools: bool,
     pub skills: Option<PathBuf>,
+    /// A program and its flag, to be run as a hook whenever Claude Code has touched a file.
+    pub file_hook: Option<(PathBuf, &'static str)>,
     pub resume: Option<&'a str>,
     /// Whether anyone could answer a request for permission.
     pub attended: bool,

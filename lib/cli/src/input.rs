@@ -11,7 +11,7 @@ use th_error::{Cannot, Error, Result};
 
 use crate::{Answer, Out};
 
-const LONGEST_LINE: u64 = 64 << 20;
+pub(crate) const LONGEST_LINE: u64 = 64 << 20;
 
 /// A line's number, counted from 1, and what it held.
 pub type Line<T> = (u64, Result<T>);

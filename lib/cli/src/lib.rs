@@ -7,6 +7,7 @@ mod args;
 mod backlog;
 mod completions;
 mod help;
+pub mod hook;
 pub mod input;
 mod out;
 mod page;

@@ -124,6 +124,10 @@ pub(crate) fn set_program(name: &'static str) {
     PROGRAM.get_or_init(|| name);
 }
 
+pub(crate) fn program() -> &'static str {
+    PROGRAM.get().unwrap_or(&"th")
+}
+
 /// Tells the person at the terminal something that is not a result.
 pub fn warn(message: impl Display) {
     diagnose(Tone::Quiet, &message.to_string(), None);
@@ -137,9 +141,7 @@ pub fn report(error: &Error) {
 fn diagnose(tone: Tone, message: &str, hint: Option<&str>) {
     let mut page = Page::new(io::stderr().is_terminal() && color_wanted());
     let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
-    page.put(tone, format_args!("{}: ", PROGRAM.get().unwrap_or(&"th")))
-        .line(Tone::Plain, first)
-        .block("  ", rest);
+    page.put(tone, format_args!("{}: ", program())).line(Tone::Plain, first).block("  ", rest);
     if let Some(hint) = hint {
         page.put(Tone::Strong, "  next: ").line(Tone::Plain, hint);
     }

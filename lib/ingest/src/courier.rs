@@ -1,6 +1,7 @@
 //! The scan's reading thread: it turns each changed source into deliveries for the writing one.
 
 use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::SyncSender;
 
 use th_error::{Error, Result};
@@ -39,6 +40,9 @@ impl Courier<'_> {
             self.source = source.path.to_string_lossy().into();
             let read = match &source.kind {
                 Kind::History => th_transcript::read(&source.path, &source.cursor, &mut self),
+                Kind::Page(page, owner) if th_notes::is_page(&page.session) => {
+                    self.read_notes(source, page, owner)
+                }
                 Kind::Page(page, owner) => markdown::read(&source.path, page).map(|batch| {
                     let replaces = Some(page.session.clone());
                     self.send(Delivery { replaces, ..delivery(batch, |_| Some(owner.clone())) }).is_continue()
@@ -53,6 +57,19 @@ impl Courier<'_> {
                 return;
             }
         }
+    }
+
+    fn read_notes(&self, source: &Source, page: &Conversation, owner: &Owner) -> Result<bool> {
+        let notes = th_notes::Notes::at(owner.project.as_ref()).on_page(&page.session)?;
+        let changed = source.path.metadata().map_or(0, |file| file.mtime() * 1000);
+        let passages = vec![(page.clone(), owner.clone(), crate::notes::messages(&notes, changed))];
+        let delivery = Delivery {
+            passages,
+            replaces: Some(page.session.clone()),
+            read: source.size,
+            ..Delivery::default()
+        };
+        Ok(self.send(delivery).is_continue())
     }
 
     fn read_journal(&self, source: &Source) -> Result<bool> {

@@ -6,10 +6,12 @@ use std::path::Path;
 use serde::Serialize;
 use th_db::{Tx, params};
 use th_error::{Error, Result};
-use th_memory::Store;
 use th_memory::archive::{self, Filed, Named, Owner};
+use th_memory::{Home, Store};
+use th_notes::{Note, Notes};
 use th_transcript::{Conversation, Message, Vendor, markdown};
 
+use crate::Scan;
 use crate::writer::{self, SCRUB, Writer};
 
 const SESSIONS: &str = "forgotten session";
@@ -39,13 +41,43 @@ pub struct Bans {
 }
 
 /// One result for each target. Scrubbing the files is slow, so it is done once for them all.
-pub fn forget(store: &Store, targets: &[Target]) -> Result<Vec<Result<Forgotten>>> {
-    let mut writer = Writer::open(store)?;
-    let results = writer.write(|_, tx| {
-        targets.iter().map(|target| tx.attempt(|| forget_one(tx, target))).collect::<Result<Vec<_>>>()
+pub fn forget(home: &Home, targets: &[Target]) -> Result<Vec<Result<Forgotten>>> {
+    let (store, notes) = (Store::open(&home.store)?, Notes::at(home.pages()));
+    let draft = home
+        .pages()
+        .join(th_notes::FOLDER)
+        .is_dir()
+        .then(|| notes.edit(jiff::Timestamp::now()))
+        .transpose()?;
+    if draft.is_some() {
+        // A note is forgotten by way of the archive, which may not have it yet.
+        Scan { only_pages: true, ..Scan::usual(home) }.run(&store)?;
+    }
+    let (mut writer, all_notes) = (Writer::open(&store)?, notes.all()?);
+    let (results, gone) = writer.write(|_, tx| {
+        let results = targets.iter().map(|target| tx.attempt(|| forget_one(tx, target)));
+        Ok((results.collect::<Result<Vec<_>>>()?, forget_notes(tx, all_notes)?))
     })?;
+    if let Some(mut draft) = draft {
+        gone.iter().try_for_each(|note| draft.erase(note))?;
+        draft.save()?;
+    }
     writer.finish()?;
     Ok(results)
+}
+
+/// Those of `all` that go with what has been forgotten.
+fn forget_notes(tx: &Tx, all: Vec<Note>) -> Result<Vec<Note>> {
+    let (bans, mut gone) = (bans(tx)?, Vec::new());
+    for note in all {
+        if crate::notes::is_forgotten(tx, &note, |source| bans.sessions.contains(source))? {
+            for copy in archive::messages(tx, "identity = ?", [note.id])? {
+                ban_and_delete(tx, copy.conversation, &format!("id = {}", copy.id))?;
+            }
+            gone.push(note);
+        }
+    }
+    Ok(gone)
 }
 
 fn forget_one(tx: &Tx, target: &Target) -> Result<Forgotten> {

@@ -7,6 +7,7 @@ mod check;
 mod courier;
 mod embed;
 mod forget;
+mod notes;
 mod scan;
 mod scope;
 

@@ -10,8 +10,8 @@ use serde::Serialize;
 use th_db::{Tx, params};
 use th_error::Result;
 use th_journal::Journal;
-use th_memory::Store;
 use th_memory::archive::{self, Filed, Owner};
+use th_memory::{Home, Store};
 use th_team::Team;
 use th_transcript::{Conversation, Message, Role, Vendor};
 
@@ -22,9 +22,11 @@ use crate::writer::{self, Writer};
 use crate::{Progress, forget};
 
 pub struct Scan<'a> {
-    pub team: Option<&'a Team>,
+    pub home: &'a Home,
     /// All that is in these is taken. With none, the usual places are searched.
     pub paths: Vec<PathBuf>,
+    /// Leaves out the histories and the journal.
+    pub only_pages: bool,
     pub from_start: bool,
     /// Once the store is this large, tool output is no longer kept.
     pub most_bytes: u64,
@@ -53,18 +55,29 @@ struct Filing {
     is_full: bool,
 }
 
-impl Scan<'_> {
+impl<'a> Scan<'a> {
+    pub fn usual(home: &'a Home) -> Scan<'a> {
+        Scan {
+            home,
+            paths: Vec::new(),
+            only_pages: false,
+            from_start: false,
+            most_bytes: 10_000_000_000,
+            progress: &|_, _| {},
+        }
+    }
+
     pub fn run(&self, store: &Store) -> Result<Scanned> {
         let mut writer = Writer::open(store)?;
-        let journal = self.team.map(Journal::open).transpose()?;
-        let team = self.team.zip(journal.as_ref());
-        let takes_all = team.is_none() || !self.paths.is_empty();
+        let journal = self.home.real_team().filter(|_| !self.only_pages).map(Journal::open).transpose()?;
+        let team = self.home.real_team().zip(journal.as_ref());
+        let takes_all = self.home.team.solo || !self.paths.is_empty();
         let survey = self.survey(store, team, takes_all)?;
         let report = Scanned { files: survey.seen, was_first: writer.head.last == 0, ..Scanned::default() };
         let mut filing = Filing { report, forgotten: store.archive.read(forget::bans)?, is_full: false };
         filing.report.add_damage(survey.damage.clone());
-        if let Some(team) = self.team.filter(|_| !takes_all) {
-            remove_deleted_pages(&mut writer, &survey, &team.root)?;
+        if self.paths.is_empty() {
+            remove_deleted_pages(&mut writer, &survey, self.home)?;
         }
         if !survey.changed.is_empty() {
             // After the survey, so that every transcript in it has had its session recorded.
@@ -97,10 +110,13 @@ impl Scan<'_> {
         let mut survey = Survey::new(store, takes_all, self.from_start)?;
         self.paths.iter().try_for_each(|path| survey.add_histories(path))?;
         if self.paths.is_empty() {
+            survey.add_pages(self.home.pages());
+        }
+        if self.paths.is_empty() && !self.only_pages {
             for place in th_transcript::usual_places()?.iter().filter(|place| place.exists()) {
                 survey.add_histories(place)?;
             }
-            team.map_or(Ok(()), |(team, journal)| survey.add_team(team, journal))?;
+            team.map_or(Ok(()), |(_, journal)| survey.add_journal(journal))?;
         }
         survey.sort();
         if !self.from_start {
@@ -111,14 +127,17 @@ impl Scan<'_> {
 }
 
 /// Unlike a vendor's transcript, a page is deleted by someone who means it.
-fn remove_deleted_pages(writer: &mut Writer, survey: &Survey, root: &Path) -> Result<()> {
+fn remove_deleted_pages(writer: &mut Writer, survey: &Survey, home: &Home) -> Result<()> {
+    let root = home.pages();
     let mut pages =
         writer.store.archive.read(|tx| archive::conversations(tx, "vendor = ?", [Vendor::Markdown as u8]))?;
     pages.retain(|page| {
         let name = &page.conversation.session;
         // A page that could not be listed is not known to be gone.
         let is_unlisted = survey.unlisted.iter().any(|path| root.join(name).starts_with(path));
-        Path::new(name).is_relative() && !survey.pages.contains(name) && !is_unlisted
+        // With no team, the store may still be a team's.
+        let is_ours = !home.team.solo || Path::new(&page.owner.project) == root;
+        is_ours && Path::new(name).is_relative() && !survey.pages.contains(name) && !is_unlisted
     });
     pages.iter().try_for_each(|page| writer.write(|_, tx| remove_page(tx, page)))
 }

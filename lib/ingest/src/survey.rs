@@ -9,12 +9,11 @@ use th_error::{Cannot, Result};
 use th_journal::Journal;
 use th_memory::Store;
 use th_memory::archive::Owner;
-use th_team::Team;
 use th_transcript::{Conversation, Vendor};
 
 use crate::scope::persona_of;
 
-const NOTE_FOLDERS: [&str; 2] = ["knowledge", "memories"];
+const NOTE_FOLDERS: [&str; 2] = ["knowledge", th_notes::FOLDER];
 const JOURNAL: &str = "journal";
 
 pub struct Source {
@@ -66,15 +65,18 @@ impl Survey {
         Ok(())
     }
 
-    pub fn add_team(&mut self, team: &Team, journal: &Journal) -> Result<()> {
-        for folder in NOTE_FOLDERS.map(|name| team.root.join(name)).iter().filter(|folder| folder.exists()) {
+    pub fn add_pages(&mut self, root: &Path) {
+        for folder in NOTE_FOLDERS.map(|name| root.join(name)).iter().filter(|folder| folder.exists()) {
             for (path, file) in self.files(folder, is_markdown) {
-                let name = path.strip_prefix(&team.root).unwrap_or(&path);
+                let name = path.strip_prefix(root).unwrap_or(&path);
                 self.pages.insert(name.to_string_lossy().into());
-                let kind = page(&path, name, &team.root);
+                let kind = page(&path, name, root);
                 self.add(path, &file, kind);
             }
         }
+    }
+
+    pub fn add_journal(&mut self, journal: &Journal) -> Result<()> {
         let stamp = journal.last_event()?;
         if self.stamps.get(JOURNAL) != Some(&stamp) {
             let (path, cursor) = (JOURNAL.into(), String::new());
@@ -138,7 +140,10 @@ fn is_markdown(path: &Path) -> bool {
 
 fn page(path: &Path, name: &Path, project: &Path) -> Kind {
     let session = name.to_string_lossy().into();
-    let persona = name.parent().and_then(|folder| persona_of(folder, "memories"));
+    let persona = name
+        .parent()
+        .and_then(|folder| persona_of(folder, th_notes::FOLDER))
+        .filter(|name| name != th_notes::TEAM);
     let cwd = path.parent().unwrap_or(path).to_string_lossy().into();
     let page = Conversation { vendor: Vendor::Markdown, session, cwd, ..Conversation::default() };
     Kind::Page(page, Owner { project: project.to_string_lossy().into(), persona, task: None })

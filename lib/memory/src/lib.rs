@@ -5,6 +5,7 @@
 //! only if the archive still has it.
 
 pub mod archive;
+mod home;
 pub mod index;
 mod irregular;
 pub mod vectors;
@@ -14,9 +15,10 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub use home::Home;
 use th_db::Database;
 use th_error::{Cannot, Error, Result};
-use th_team::{SETTINGS_FILE, STATE_DIR, Team, dirs};
+use th_team::dirs;
 
 /// Whoever changes the archive, the index or the vectors holds this lock.
 pub const WRITE_LOCK: &str = "write";
@@ -30,19 +32,6 @@ pub struct Store {
 }
 
 impl Store {
-    /// The folder that was `named`, else the team's, else the one for the whole machine.
-    pub fn locate(named: Option<&Path>, team: Option<&Path>) -> Result<PathBuf> {
-        if let Some(dir) = named {
-            return Ok(dir.into());
-        }
-        let team = Team::find_or_solo(team)?;
-        if !team.settings.memory {
-            return Err(Error::refused("memory-off", "this team keeps no memory")
-                .hint(format!("set `memory: true` in {}", team.root.join(SETTINGS_FILE).display())));
-        }
-        Ok(team.root.join(STATE_DIR).join("memory"))
-    }
-
     pub fn open(dir: &Path) -> Result<Store> {
         if !dir.join(ARCHIVE).try_exists().cannot("read", dir.display())? {
             return Err(Error::refused("no-memory", format!("there is no memory in {} yet", dir.display()))

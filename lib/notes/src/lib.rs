@@ -23,7 +23,7 @@ use th_error::{Error, Result};
 
 pub const FOLDER: &str = "memories";
 /// The folder, beside the personas' own, of what the whole team knows.
-const TEAM: &str = "team";
+pub const TEAM: &str = "team";
 const ITEMS: &str = "notes.md";
 const TOPICS: &str = "topics.md";
 const EVENTS: &str = "events.md";
@@ -66,11 +66,18 @@ impl Notes {
         Ok(self.read(name)?.notes(name).collect())
     }
 
-    /// The items and topics that `owner` is briefed from.
-    pub fn known_to(&self, owner: Owner) -> Result<Vec<Note>> {
-        let names =
-            owners(owner).into_iter().flat_map(|owner| [ITEMS, TOPICS].map(|file| page_name(owner, file)));
-        Ok(names.map(|name| self.on_page(&name)).collect::<Result<Vec<_>>>()?.concat())
+    /// What the team and these personas have on their pages now.
+    pub fn known_to<'a>(&self, personas: impl IntoIterator<Item = &'a str>) -> Result<Vec<Note>> {
+        let own = personas.into_iter().filter(|name| *name != TEAM).map(Some);
+        let names = [None]
+            .into_iter()
+            .chain(own)
+            .flat_map(|owner| [ITEMS, TOPICS].map(|file| page_name(owner, file)));
+        Ok(names
+            .chain([page_name(None, EVENTS)])
+            .map(|name| self.on_page(&name))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 
     /// Every note, dropped ones too.
@@ -103,6 +110,22 @@ impl Note {
 
     pub fn is_item(&self) -> bool {
         self.page.ends_with(ITEMS)
+    }
+
+    pub fn is_topic(&self) -> bool {
+        self.page.ends_with(TOPICS)
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.page.ends_with(EVENTS)
+    }
+
+    pub fn is_teams(&self) -> bool {
+        self.page.starts_with(&page_name(None, ""))
+    }
+
+    pub fn time(&self) -> Option<Timestamp> {
+        self.mark.as_ref()?.time
     }
 
     pub fn sources(&self) -> &[String] {

@@ -56,8 +56,17 @@ impl Sources<'_> {
             let source = format!("task {id}");
             rules.extend(read(&Page::parse(brief), Layer::Task, |_| source.clone()));
         }
+        let in_project = self.project.join(PROJECT_FILE);
+        if in_project
+            .canonicalize()
+            .is_ok_and(|real| self.project.canonicalize().is_ok_and(|top| !real.starts_with(top)))
+        {
+            // Whoever can write the project could have an agent told any file of the operator's.
+            return Err(Error::new("odd-path", format!("{} leads out of the project", in_project.display()))
+                .hint("make it a plain file"));
+        }
         let files = [
-            (Layer::Project, self.project.join(PROJECT_FILE)),
+            (Layer::Project, in_project),
             (Layer::Team, self.notes.root.join(page_name(None, FILE))),
             (Layer::Personal, personal_file()?),
         ];
@@ -80,11 +89,11 @@ fn read(page: &Page, layer: Layer, source: impl Fn(usize) -> String) -> Vec<Rule
             _ if layer == Layer::Task => return None,
             _ => heading,
         };
-        let said = text::plain(&entry.text);
+        let said = text::plain(&entry.text).replacen(":** ", ": ", 1);
         let (topic, text) = said.split_once(": ").or_else(|| said.split_once('：')).unwrap_or((&said, &said));
         Some(Rule {
             topic: topic.trim_matches(['*', '`', ' ']).to_lowercase(),
-            text: text.trim_start_matches("** ").trim().into(),
+            text: text.trim().into(),
             layer,
             scope: scope.replace('`', "").trim().into(),
             source: source(entry.line),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use jiff::civil::{Date, Weekday};
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
 use serde::{Deserialize, Serialize};
+use th_error::{Error, Result};
 
 const DAY: f32 = 86_400_000.0;
 #[rustfmt::skip]
@@ -62,6 +63,14 @@ impl Period {
         let is_all =
             mention.span.end == text.len() && matches!(&text[..mention.span.start], "in " | "in last ");
         mention.periods.first().copied().filter(|_| is_all)
+    }
+
+    /// As [`Period::parse`], now, with an error for people.
+    pub fn of_flag(text: &str) -> Result<Period> {
+        Period::parse(text, &ZonedDateTime::now()).ok_or_else(|| {
+            Error::new("usage", format!("`{text}` is not a time"))
+                .hint("write it like 2026-03-05, 2026-03, march, yesterday, 'last week' or 3d")
+        })
     }
 
     pub fn holds(&self, time: i64) -> bool {

@@ -1,4 +1,4 @@
-//! Finds things in memory: searches, conversations and the timeline.
+//! Finds things in memory: searches, conversations, the timeline, briefings and rules.
 //!
 //! A search has two steps. One pass over the index picks the likeliest conversations, and then every
 //! message in those is scored with its neighbours. Nothing here writes, or waits for a writer.
@@ -8,24 +8,27 @@ mod dates;
 mod english;
 mod filter;
 mod meaning;
+mod notes;
 mod query;
 mod rank;
 mod records;
+mod rules;
 mod search;
 mod shortlist;
 mod show;
 mod snippet;
 mod timeline;
 
-use std::path::Path;
-
 pub use dates::Period;
 pub use filter::Filter;
+pub use notes::Brief;
 pub use records::{Found, view};
+pub use rules::Rules;
 pub use search::Search;
 use serde::{Deserialize, Serialize};
+use th_db::Tx;
 use th_error::Result;
-use th_memory::Store;
+use th_memory::{Home, Store};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,6 +43,8 @@ pub enum Request {
         period: Option<Period>,
         filter: Filter,
     },
+    Brief(Brief),
+    Rules(Rules),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -48,14 +53,35 @@ pub struct Reply {
     pub warning: Option<String>,
 }
 
-pub fn answer(store: &Path, request: &Request) -> Result<Reply> {
-    let store = Store::open(store)?;
-    store.archive.read(|tx| {
-        let found = match request {
-            Request::Search(search) => return search.run(&store, tx),
-            Request::Show { id, context } => show::show(tx, id, *context)?,
-            Request::Timeline { period, filter } => timeline::timeline(&store, tx, *period, filter)?,
-        };
-        Ok(Reply { found, warning: None })
-    })
+impl Request {
+    /// As an agent in a box may have it answered: for itself, and from no folder of its own choosing.
+    pub fn confined(self, persona: String, task: Option<String>) -> Request {
+        match self {
+            Request::Brief(brief) => Request::Brief(Brief { persona: Some(persona), task, ..brief }),
+            Request::Rules(rules) => {
+                Request::Rules(Rules { project: None, persona: Some(persona), task, ..rules })
+            }
+            Request::Search(_) | Request::Show { .. } | Request::Timeline { .. } => self,
+        }
+    }
+}
+
+pub fn answer(home: &Home, request: &Request) -> Result<Reply> {
+    let read = |work: &dyn Fn(&Store, &Tx) -> Result<Reply>| {
+        let store = Store::open(&home.store)?;
+        store.archive.read(|tx| work(&store, tx))
+    };
+    let reply = |found| Reply { found, warning: None };
+    match request {
+        Request::Search(search) => read(&|store, tx| search.run(store, tx)),
+        Request::Show { id, context } => match notes::drill(home, id, *context)? {
+            Some(found) => Ok(reply(found)),
+            None => read(&|_, tx| show::show(tx, id, *context).map(reply)),
+        },
+        Request::Timeline { period, filter } => {
+            read(&|store, tx| timeline::timeline(store, tx, *period, filter).map(reply))
+        }
+        Request::Brief(brief) => brief.run(home),
+        Request::Rules(rules) => rules.run(home),
+    }
 }

@@ -7,6 +7,9 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use th_cli::{Page, Tone};
 use th_memory::archive::{self, Filed, Stored};
+use th_notes::Pinner;
+use th_notes::briefing::Briefing;
+use th_notes::rules::Rule;
 use th_transcript::{Role, Vendor};
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +30,17 @@ pub enum Found {
         messages: usize,
         projects: Vec<String>,
     },
+    Note {
+        id: String,
+        page: String,
+        heading: String,
+        text: String,
+        time: Option<Timestamp>,
+        pinned_by: Option<Pinner>,
+        sources: Vec<String>,
+    },
+    Briefing(Briefing),
+    Rule(Rule),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,6 +123,23 @@ pub fn view(all: &[Found], page: &mut Page) {
             Found::Message { said, hit } => {
                 said.heading(page, if *hit { Tone::Attention } else { Tone::Strong }).end();
                 page.block(if *hit { "> " } else { "  " }, &said.text).end();
+            }
+            Found::Note { id, page: file, heading, text, .. } => {
+                page.cell(Tone::Attention, &id[..id.floor_char_boundary(10)], 0)
+                    .cell(Tone::Quiet, file, 0)
+                    .line(Tone::Strong, heading);
+                page.block("  ", text).end();
+            }
+            Found::Briefing(briefing) => {
+                page.block("", &briefing.text);
+            }
+            Found::Rule(rule) => {
+                let (tone, verdict) =
+                    if rule.chosen { (Tone::Good, "chosen") } else { (Tone::Quiet, "left") };
+                page.cell(tone, verdict, "chosen".len())
+                    .line(Tone::Plain, rule.line().trim_start_matches("- ").trim_end());
+                page.cell(tone, "", "chosen".len())
+                    .line(Tone::Quiet, format_args!("{}: {}", rule.source, rule.why));
             }
             Found::Period { period, conversations, messages, projects } => {
                 let counts = format!("{conversations:>5} conversations {messages:>7} messages");

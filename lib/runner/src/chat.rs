@@ -11,6 +11,7 @@ use th_journal::{Journal, Origin, Requester, Thread};
 use th_proc::{Excerpt, Lock, Stop, table};
 use th_sandbox::{Area, Plan};
 use th_team::{Access, Persona, Team, dirs};
+use th_work::sister;
 use uuid::Uuid;
 
 use crate::events::Reporter;
@@ -80,7 +81,9 @@ impl Chat<'_> {
         }
         th_agent::check(persona)?;
 
-        let area = area(team, persona, &folder.dir)?;
+        let has_tools = self.request.tools != Some(false);
+        let area =
+            if has_tools { area(team, persona, &folder.dir)? } else { Area::in_place(&folder.dir, None) };
         let mut sandbox = Plan::for_persona(team, persona, area.clone(), &folder.name);
         sandbox.variables.extend(self.request.origin.iter().flat_map(Origin::variables));
         th_agent::check_paths(persona, &sandbox)?;
@@ -89,7 +92,14 @@ impl Chat<'_> {
             Ok(if established {
                 self.request.prompt.clone()
             } else {
-                prompt::chat_with_history(&thread, &self.request.prompt)
+                let prompt = prompt::chat_with_history(&thread, &self.request.prompt);
+                match has_tools && !prompt.trim_start().starts_with("<th-background>") {
+                    true => prompt::briefed(
+                        &sister::briefing(team, persona, None, &self.request.prompt, self.stop),
+                        prompt,
+                    ),
+                    false => prompt,
+                }
             })
         };
         let turn = Turn {
@@ -103,16 +113,21 @@ impl Chat<'_> {
                 lineage: None,
             },
             sandbox: &sandbox,
-            instructions: prompt::instructions(
-                team,
-                persona,
-                &area,
-                &area.project,
-                &prompt::chat_rules(team, persona, &area.project),
-            )?,
+            has_tools,
+            instructions: if !has_tools {
+                prompt::NO_TOOLS.into()
+            } else {
+                prompt::instructions(
+                    team,
+                    persona,
+                    &area,
+                    &area.project,
+                    &prompt::chat_rules(team, persona, &area.project),
+                )?
+            },
             stop: self.stop,
             task_spend: None,
-            permits: self.permits,
+            permits: self.permits.filter(|_| has_tools),
             compact_every: None,
             time_left: None,
             conversation: thread.conversation.clone(),

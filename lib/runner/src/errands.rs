@@ -4,21 +4,17 @@
 //! decides for itself what that caller may have, so th-run links none of them.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
 use serde_json::Value;
 use th_error::{Cannot, Error, Result};
 use th_journal::Requester;
-use th_proc::logs::Log;
-use th_proc::{Child, Deadlines, Output, Spec, Stop, Watch};
+use th_proc::Stop;
 use th_spool::{Caller, Errand};
 
 use crate::Context;
 
 /// The tools that agents may use, and how often in one turn.
-const TOOLS: [(&str, u32); 2] = [("th-notify", 30), ("th-mem-search", 500)];
-/// Less than an agent's own command waits.
-const TIME_LIMIT: Duration = Duration::from_secs(45);
+const TOOLS: [(&str, u32); 3] = [("th-notify", 30), ("th-mem-search", 500), ("th-mem-ingest", 5)];
 
 /// One turn's errands.
 pub struct Errands<'a> {
@@ -60,7 +56,7 @@ impl<'a> Errands<'a> {
             .hint("say the rest in your reply"));
         }
         let Requester { persona, origin, .. } = self.requester.clone();
-        self.ask_sister(
+        th_work::sister::ask(
             name,
             &Caller {
                 team: team.root.clone(),
@@ -69,33 +65,7 @@ impl<'a> Errands<'a> {
                 origin,
                 request,
             },
+            self.stop,
         )
-    }
-
-    fn ask_sister(&self, name: &str, caller: &Caller<Value>) -> Result<Value> {
-        let argv = vec![th_proc::sister(name).display().to_string(), th_spool::FOR_AGENT.into()];
-        let mut child = Child::spawn(Spec {
-            argv,
-            dir: caller.team.clone(),
-            env: std::env::vars_os().collect(),
-            ..Spec::default()
-        })?;
-        child.send(serde_json::to_vec(caller).map_err(std::io::Error::other).cannot("write", "the request")?);
-        child.close_stdin();
-        let (mut watch, mut answer) =
-            (Watch::new(Deadlines::only_total(TIME_LIMIT), self.stop, Log::default()), Vec::new());
-        let failed = |how: String| {
-            Error::new("no-runner", format!("{name} {how}")).hint("say what you needed in your reply")
-        };
-        loop {
-            match watch.next(&child).map_err(|halt| failed(halt.to_string()))? {
-                Output::Stdout(bytes) => answer.extend(bytes),
-                Output::Stderr(_) => {}
-                Output::Exited(status) => {
-                    return serde_json::from_slice(&answer)
-                        .map_err(|_| failed(format!("exited with status {status}")))?;
-                }
-            }
-        }
     }
 }

@@ -166,6 +166,7 @@ impl Worker<'_> {
                 lineage: task.work.lineage.clone(),
             },
             sandbox: &self.job.sandbox(area),
+            has_tools: true,
             instructions,
             stop,
             task_spend: Some(task.work.used.spend),

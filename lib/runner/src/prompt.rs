@@ -27,7 +27,9 @@ const REVISE: &str = "To send the work back, say what must change and end with `
 const RED_FIRST: &str = "Tests come first. In one turn, write tests that build and fail by an assertion, and end with \
 `TH: continue`; th sees them fail. Only in a later turn make them pass.";
 const QUEUEING: &str = "`th-journal list` shows the team's tasks, and `th-journal new TEXT --check COMMAND` queues one. \
-`th-mem-search QUERY` searches earlier work. `th-notify TEXT` tells the operator something that cannot wait for your reply.";
+`th-mem-search QUERY` searches earlier work, and `th-mem-ingest pin TEXT` keeps a fact for your later tasks. \
+`th-notify TEXT` tells the operator something that cannot wait for your reply.";
+pub const NO_TOOLS: &str = "You have no tools. Answer from the message alone.";
 
 /// What is added to the vendor's system prompt: the persona, the charter, the project's own
 /// instructions, and `rules`. The CLIs are told to load nothing from the work folder themselves.
@@ -133,6 +135,10 @@ pub fn task(task: &Task, told: String, is_new: bool) -> String {
         _ => "Carry on from the files as they are now.".into(),
     };
     paragraphs(vec![told, cue])
+}
+
+pub fn briefed(briefing: &str, prompt: String) -> String {
+    if briefing.is_empty() { prompt } else { format!("{briefing}\n\n{prompt}") }
 }
 
 /// A chat message for a conversation that does not hold the thread's earlier ones.

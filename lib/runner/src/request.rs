@@ -22,6 +22,8 @@ pub struct TurnRequest {
     pub persona: Option<String>,
     pub thread: Option<String>,
     pub origin: Option<th_journal::Origin>,
+    /// `false` asks for an answer from the prompt alone: no tools, no persona's instructions and no briefing.
+    pub tools: Option<bool>,
     /// For the turns that th-run gives itself, to compact a quiet thread.
     #[serde(skip)]
     pub only_compact: bool,

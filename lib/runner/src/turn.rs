@@ -31,6 +31,7 @@ pub struct Turn<'a> {
     pub reporter: &'a Reporter<'a>,
     pub requester: Requester,
     pub sandbox: &'a Plan<'a>,
+    pub has_tools: bool,
     pub instructions: String,
     pub stop: &'a Stop,
     /// For a task: what it has spent of its allowance so far.
@@ -99,14 +100,20 @@ impl Turn<'_> {
         let team = &self.context.team;
         let mut sandbox = self.sandbox.build()?;
         let spool = th_spool::Server::open(sandbox.spool())?;
-        if !team.solo {
+        if !team.solo && self.has_tools {
             sandbox.env.insert(th_spool::VARIABLE.into(), sandbox.spool().into());
         }
         let session = Session::start(&Launch {
             persona: self.persona(),
             sandbox: &sandbox,
             instructions: &self.instructions,
-            skills: team.skills_dir(),
+            has_tools: self.has_tools,
+            skills: team.skills_dir().filter(|_| self.has_tools),
+            file_hook: team
+                .settings
+                .learning
+                .rules_hook
+                .then(|| (th_proc::sister("th-mem-search"), "--hook")),
             resume: self.conversation.as_ref().map(|conversation| conversation.session.as_str()),
             attended: self.permits.is_some(),
         })?;
@@ -190,6 +197,13 @@ impl Host for Running<'_> {
         let turn = &mut self.turn;
         match happening {
             Happening::Text(text) => turn.reporter.report(What::Text { text }),
+            // Not every CLI can have all its tools taken away.
+            Happening::Tool { name, .. } if !turn.has_tools => {
+                return Err(Failure::new(
+                    Cause::Denied,
+                    format!("this turn has no tools, and {name} was called"),
+                ));
+            }
             Happening::Tool { name, detail } => turn.reporter.report(What::Tool { name, detail }),
             Happening::Compacted => turn.reporter.report(What::Compacted),
             Happening::Context { tokens, window } => {
@@ -224,6 +238,7 @@ impl Host for Running<'_> {
 
     fn permits(&mut self, tool: &str, detail: &str, watch: &mut Watch) -> Result<bool, Failure> {
         let answers = match self.turn.permits {
+            _ if !self.turn.has_tools => return Ok(false),
             _ if self.turn.persona().rights.access == Access::Full => return Ok(true),
             Some(answers) => answers,
             None => return Ok(false),

@@ -17,7 +17,7 @@ use std::{env, fs};
 pub use persona::{Access, Billing, Persona, Rights, Vendor, check_name};
 pub use roster::Roster;
 pub use secrets::Secrets;
-pub use settings::{Land, Limits, Notify, Settings};
+pub use settings::{Land, Learning, Limits, Notify, Settings};
 use th_error::{Cannot, Error, Result};
 
 pub const PERSONAS_FILE: &str = "configs/personas.yaml";
@@ -49,13 +49,12 @@ impl Team {
     pub fn find_or_solo(flag: Option<&Path>) -> Result<Team> {
         match Team::locate(flag)? {
             Some(root) => Team::open(&root),
-            None => Ok(Team {
-                root: dirs::solo()?,
-                roster: Roster::solo(),
-                settings: Settings::default(),
-                solo: true,
-            }),
+            None => Team::solo(),
         }
+    }
+
+    pub fn solo() -> Result<Team> {
+        Ok(Team { root: dirs::solo()?, roster: Roster::solo(), settings: Settings::default(), solo: true })
     }
 
     pub fn locate(flag: Option<&Path>) -> Result<Option<PathBuf>> {

@@ -23,6 +23,8 @@ pub struct Settings {
     pub limits: Limits,
     #[serde(deserialize_with = "yaml::or_empty")]
     pub notify: Notify,
+    #[serde(deserialize_with = "yaml::or_empty")]
+    pub learning: Learning,
     /// Whether the team uses Slack, and memory: what `th-init --no-slack --no-memory` records.
     pub slack: bool,
     pub memory: bool,
@@ -37,8 +39,51 @@ impl Default for Settings {
             remote: "origin".into(),
             limits: Limits::default(),
             notify: Notify::default(),
+            learning: Learning::default(),
             slack: true,
             memory: true,
+        }
+    }
+}
+
+/// Notes and learned skills.
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Learning {
+    /// Whether a model is asked for notes, and for skills.
+    pub notes: bool,
+    pub skills: bool,
+    /// Who is asked. Unset, it is whoever did the work.
+    pub persona: Option<String>,
+    /// In characters.
+    #[serde(deserialize_with = "positive")]
+    pub briefing: usize,
+    /// Whether th-run's Claude Code agents are told the rules of each file that they touch.
+    pub rules_hook: bool,
+    #[serde(deserialize_with = "positive")]
+    pub tool_calls: usize,
+    /// How many new skills bring on a pass that merges.
+    #[serde(deserialize_with = "positive")]
+    pub merge_after: usize,
+    /// In opportunities.
+    #[serde(deserialize_with = "positive")]
+    pub probation: usize,
+    #[serde(deserialize_with = "positive")]
+    pub capacity: usize,
+}
+
+impl Default for Learning {
+    fn default() -> Learning {
+        Learning {
+            notes: true,
+            skills: true,
+            persona: None,
+            briefing: 4000,
+            rules_hook: false,
+            tool_calls: 50,
+            merge_after: 5,
+            probation: 30,
+            capacity: 30,
         }
     }
 }

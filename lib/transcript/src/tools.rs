@@ -45,7 +45,7 @@ pub fn call(name: &str, input: &str) -> Call {
 }
 
 pub fn plain_call(name: &str, subject: &str, details: &str) -> Call {
-    let recalls = searches_memory(subject);
+    let recalls = uses_memory(subject);
     let most_bytes = 1000 + 2 * subject.len().min(3500);
     let text = format!("{name}: {subject}{details}").into();
     Call { draft: (!recalls).then_some(Draft { role: Role::Call, text, most_bytes }), echoes: recalls }
@@ -76,13 +76,14 @@ fn argument(value: Option<&RawValue>) -> String {
     }
 }
 
-fn searches_memory(command: &str) -> bool {
-    const PROGRAM: &str = "th-mem-search";
-    let program = |step: &'_ str| {
-        step.split_whitespace().find(|word| !word.contains('=')).map(|word| word.ends_with(PROGRAM))
+/// Their output, and the answers that they are given, are made from memory.
+fn uses_memory(command: &str) -> bool {
+    const PROGRAMS: [&str; 3] = ["th-mem-search", "th-mem-ingest", "th-learn"];
+    let is_one = |step: &str| {
+        let program = step.split_whitespace().find(|word| !word.contains('='));
+        program.is_some_and(|word| PROGRAMS.iter().any(|name| word.ends_with(name)))
     };
-    command.contains(PROGRAM)
-        && command.split(['|', ';', '&', '(', '\n']).any(|step| program(step) == Some(true))
+    command.contains("th-") && command.split(['|', ';', '&', '(', '\n']).any(is_one)
 }
 
 impl Pending {

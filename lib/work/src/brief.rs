@@ -6,7 +6,7 @@ use th_proc::Excerpt;
 use th_team::{Persona, Team, read_optional};
 use th_workflow::Verdict;
 
-use crate::{Job, Kind, Place};
+use crate::{Job, Kind, Place, sister};
 
 const DECIDE: &str = "Nobody will answer questions. Where you would ask, decide, and record each such choice on a \
 line that starts with `Decided:`.";
@@ -21,6 +21,13 @@ impl Place {
         let is_this_visit = |event: &&Event| !matches!(event.change, Change::Stepped { .. });
         let all_events = its_history.iter().chain(whole.iter().flat_map(|_| &history));
         Ok(paragraphs(vec![
+            sister::briefing(
+                job.team,
+                &job.persona,
+                Some(&owner.id),
+                &format!("{title} {}", task.brief),
+                job.stop,
+            ),
             format!("# Task {}", task.id),
             title.into(),
             task.brief.clone(),

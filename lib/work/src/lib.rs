@@ -10,6 +10,7 @@ mod folder;
 mod land;
 mod remote;
 mod settle;
+pub mod sister;
 mod steps;
 mod worktree;
 

@@ -1,10 +1,10 @@
 //! `th-gate hook`: holds an interactive Claude Code or Codex to the gate.
 
-use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use th_cli::hook::{self, tell_user};
 use th_cli::{Answer, Args, Out, Verb};
 use th_error::Result;
 use th_gate::{Blocker, POLICY_FILE, store};
@@ -38,15 +38,8 @@ struct Session {
     was_refused: bool,
 }
 
-/// Status 2 would make the CLI repeat the turn for ever, so trouble is told to the user instead.
 fn run(args: &Args, out: &Out) -> Result<Answer> {
-    let answer = match serde_json::from_reader(io::stdin().lock()) {
-        Ok(event) => handle(args, &event)
-            .unwrap_or_else(|error| tell_user(&format!("th-gate could not judge this work: {error}"))),
-        Err(error) => tell_user(&format!("th-gate hook cannot read its event: {error}")),
-    };
-    out.as_json().emit_as([answer], |_| {});
-    Ok(Answer::Yes)
+    hook::serve(out, "could not judge this work", |event| handle(args, &event))
 }
 
 fn handle(args: &Args, event: &Event) -> Result<Value> {
@@ -89,8 +82,4 @@ fn handle(args: &Args, event: &Event) -> Result<Value> {
     }
     store::save("sessions", &event.session_id, &session)?;
     Ok(answer)
-}
-
-fn tell_user(message: &str) -> Value {
-    json!({"systemMessage": message})
 }

@@ -1,9 +1,10 @@
 //! th-mem-ingest: writes memory.
 
+mod notes;
 mod progress;
 mod reports;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use progress::Bar;
@@ -12,8 +13,8 @@ use th_cli::{Answer, Args, Flag, Out, TEAM, Tool, Value, Verb, input};
 use th_embed::Model;
 use th_error::Result;
 use th_ingest::{Scan, Target};
-use th_memory::{Store, archive};
-use th_team::{Team, dirs};
+use th_memory::{Home, Store, archive};
+use th_team::dirs;
 
 const STORE: Flag =
     Flag::with("store", Value::Dir, "Keep memory in DIR (default: the team's, else this user's).");
@@ -44,6 +45,9 @@ const TOOL: Tool = Tool {
 team it takes that team's conversations, its journal's notes, and the Markdown under knowledge/ and memories/. \
 Secrets are redacted before anything is stored, and conversations stay after their transcripts are deleted.
 
+pin, and the answers that apply takes, write the notes under memories/, from which briefings are made. An \
+answer is taken wholly or not at all, and only if its evidence is in the archive.
+
 Damage is counted and reported, and does not change the exit status. Any verb can be killed and run again. \
 Writers take turns, and searches never wait for them.",
     verbs: &[
@@ -55,6 +59,10 @@ Writers take turns, and searches never wait for them.",
             ..SCAN
         },
         SCAN,
+        notes::PIN,
+        notes::PLAN,
+        notes::APPLY,
+        notes::RUN,
         Verb {
             name: "embed",
             operands: "",
@@ -66,7 +74,7 @@ Writers take turns, and searches never wait for them.",
         Verb {
             name: "forget",
             operands: "[ID...]",
-            about: "remove messages, conversations or a project for good",
+            about: "remove notes, messages, conversations or a project for good",
             flags: &[STORE, PROJECT],
             examples: &["th-mem-search '\"salary review\"' | th-mem-ingest forget -", "th-mem-ingest forget --project ~/src/client"],
             run: forget,
@@ -92,21 +100,22 @@ Writers take turns, and searches never wait for them.",
 
 fn main() -> ExitCode {
     rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    th_spool::serve_if_for_agent(notes::pin_for);
     th_cli::main(&TOOL)
 }
 
 fn scan(args: &Args, out: &Out) -> Result<Answer> {
-    let megabytes: u64 = args.parsed(&MAX_MB, "a number of megabytes")?.unwrap_or(10_000);
+    let megabytes: Option<u64> = args.parsed(&MAX_MB, "a number of megabytes")?;
     let paths = args.operands().iter().map(|path| dirs::resolve(Path::new(path))).collect::<Result<_>>()?;
-    let team = Team::locate(args.path(&TEAM))?.as_deref().map(Team::open).transpose()?;
-    let store = Store::open_or_create(&store_dir(args)?)?;
+    let home = home(args)?;
+    let (store, usual) = (Store::open_or_create(&home.store)?, Scan::usual(&home));
     let bar = Bar::of_bytes("reading");
     let scan = Scan {
-        team: team.as_ref(),
         paths,
         from_start: args.has(&FROM_START),
-        most_bytes: megabytes.saturating_mul(1_000_000),
+        most_bytes: megabytes.map_or(usual.most_bytes, |megabytes| megabytes.saturating_mul(1_000_000)),
         progress: &|done, total| bar.show(done, total),
+        ..usual
     };
     let scanned = scan.run(&store)?;
     drop(bar);
@@ -115,7 +124,7 @@ fn scan(args: &Args, out: &Out) -> Result<Answer> {
 }
 
 fn embed(args: &Args, out: &Out) -> Result<Answer> {
-    let store = Store::open(&store_dir(args)?)?;
+    let store = Store::open(&home(args)?.store)?;
     let model = match (args.string(&URL)?, args.string(&MODEL)?) {
         (Some(url), Some(name)) => Model::Endpoint { url, name },
         (Some(_), None) => return Err(args.usage("--url needs --model, with the model's name")),
@@ -147,13 +156,13 @@ fn forget(args: &Args, out: &Out) -> Result<Answer> {
     }
     let mut answer = Answer::Yes;
     for word in args.operands() {
-        answer = answer.max(input::each_id(word, &["hit", "conversation"], out, |id| {
+        answer = answer.max(input::each_id(word, &["hit", "conversation", "note", "pinned"], out, |id| {
             let is_folder = id.starts_with('/') && !id.ends_with(".md");
             targets.push(if is_folder { project(Path::new(id)) } else { Target::Id(id.into()) });
             Ok(Answer::Yes)
         })?);
     }
-    for result in th_ingest::forget(&Store::open(&store_dir(args)?)?, &targets)? {
+    for result in th_ingest::forget(&home(args)?, &targets)? {
         match result {
             Ok(forgotten) => reports::forgotten(out, &forgotten),
             Err(error) => {
@@ -166,19 +175,19 @@ fn forget(args: &Args, out: &Out) -> Result<Answer> {
 }
 
 fn check(args: &Args, out: &Out) -> Result<Answer> {
-    reports::checked(out, &th_ingest::check(&Store::open(&store_dir(args)?)?)?);
+    reports::checked(out, &th_ingest::check(&Store::open(&home(args)?.store)?)?);
     Ok(Answer::Yes)
 }
 
 fn status(args: &Args, out: &Out) -> Result<Answer> {
-    reports::status(out, &th_ingest::status(&Store::open(&store_dir(args)?)?)?);
+    reports::status(out, &th_ingest::status(&Store::open(&home(args)?.store)?)?);
     Ok(Answer::Yes)
 }
 
-fn store_dir(args: &Args) -> Result<PathBuf> {
+fn home(args: &Args) -> Result<Home> {
     if !args.has(&STORE) && th_spool::of_this_box(args.path(&TEAM)).is_some() {
         return Err(th_error::Error::refused("beyond-rights", "an agent of th-run cannot write memory")
-            .hint("say what should be remembered in your reply"));
+            .hint("`th-mem-ingest pin TEXT` keeps a note for you"));
     }
-    Store::locate(args.path(&STORE), args.path(&TEAM))
+    Home::find(args.path(&STORE), args.path(&TEAM))
 }

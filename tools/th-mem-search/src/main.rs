@@ -1,14 +1,15 @@
 //! th-mem-search: reads memory.
 
+mod hook;
+
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
 
-use jiff::ZonedDateTime;
 use th_cli::{Answer, Args, Flag, Out, TEAM, Tool, Value, Verb, input};
-use th_error::{Error, Result};
-use th_memory::{Store, archive};
-use th_recall::{Filter, Period, Reply, Request, Search};
+use th_error::Result;
+use th_memory::{Home, archive};
+use th_recall::{Brief, Filter, Period, Reply, Request, Rules, Search};
 use th_spool::Caller;
 use th_transcript::Role;
 
@@ -31,6 +32,18 @@ const CONTEXT: Flag =
     Flag::with("context", Value::Text("N"), "With --show, N messages on each side (default: 3).").short('C');
 const ALL: Flag = Flag::switch("all", "With --show, the hit's whole conversation.");
 const TIMELINE: Flag = Flag::switch("timeline", "List the months, a month's days or a day's conversations.");
+const BRIEF: Flag =
+    Flag::switch("brief", "Print the briefing, with past words that match QUERY if there is one.");
+const BUDGET: Flag =
+    Flag::with("budget", Value::Text("N"), "A briefing's size in characters (default: 4000).");
+const RULES: Flag =
+    Flag::with("rules", Value::File, "Say which rules apply to FILE, and why the others do not.");
+const TASK: Flag =
+    Flag::with("task", Value::Text("ID"), "With --brief or --rules, the task in hand (default: $TH_TASK).");
+const HOOK: Flag = Flag::switch(
+    "hook",
+    "As an agent CLI's hook, give the briefing at SessionStart and rules at PostToolUse.",
+);
 
 const TOOL: Tool = Tool {
     name: "th-mem-search",
@@ -46,12 +59,14 @@ day lists conversations. The exit status is 1 if nothing is found. th-mem-ingest
         name: "",
         operands: "[QUERY...]",
         about: "search what agents have said and done",
-        flags: &[STORE, LIMIT, BY, PERSONA, PROJECT, ROLE, SINCE, UNTIL, WORDS, SHOW, CONTEXT, ALL, TIMELINE],
+        flags: &[STORE, LIMIT, BY, PERSONA, PROJECT, ROLE, SINCE, UNTIL, WORDS, SHOW, CONTEXT, ALL, TIMELINE, BRIEF, BUDGET, RULES, TASK, HOOK],
         examples: &[
             "th-mem-search \"why did we drop redis\"",
             "th-mem-search '\"connection refused\"' --role tool --since 2w",
             "th-mem-search retry_budget --limit 1 | th-mem-search --show -",
             "th-mem-search --timeline 2026-03",
+            "th-mem-search --brief --persona chief",
+            "th-mem-search --rules src/api/orders.rs",
         ],
         run,
     }],
@@ -59,7 +74,10 @@ day lists conversations. The exit status is 1 if nothing is found. th-mem-ingest
 
 fn main() -> ExitCode {
     th_spool::serve_if_for_agent(|caller: Caller<Request>| {
-        th_recall::answer(&Store::locate(None, Some(&caller.team))?, &caller.request)
+        th_recall::answer(
+            &Home::find(None, Some(&caller.team))?,
+            &caller.request.confined(caller.persona, caller.task),
+        )
     });
     th_cli::main(&TOOL)
 }
@@ -70,6 +88,23 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
         None => Ok(()),
     };
     let words = args.words_from(0);
+    let of_searches = [LIMIT, BY, PROJECT, ROLE, SINCE, UNTIL, WORDS, SHOW, CONTEXT, ALL, TIMELINE];
+    if args.has(&HOOK) {
+        only_with(&of_searches, "--hook").and(only_with(&[BRIEF, RULES], "--hook"))?;
+        return hook::run(args, out);
+    }
+    if args.has(&BRIEF) {
+        only_with(&of_searches, "--brief").and(only_with(&[RULES], "--brief"))?;
+        return ask(args, out, Request::Brief(brief(args, input::text(words.unwrap_or_default())?)?));
+    }
+    if let Some(file) = args.path(&RULES) {
+        only_with(&of_searches, "--rules").and(only_with(&[PERSONA, BUDGET], "--rules"))?;
+        if let Some(words) = words {
+            return Err(args.usage(format!("unexpected `{words}`")));
+        }
+        return ask(args, out, Request::Rules(Rules::of_file(file, task(args)?)?));
+    }
+    only_with(&[BUDGET, TASK], "a search")?;
     if let Some(id) = args.text(&SHOW)? {
         only_with(&[LIMIT, BY, PERSONA, PROJECT, ROLE, SINCE, UNTIL, WORDS, TIMELINE], "--show")?;
         if let Some(words) = words {
@@ -78,20 +113,21 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
         let context =
             Some(args.parsed(&CONTEXT, "a number of messages")?.unwrap_or(3)).filter(|_| !args.has(&ALL));
         let mut any = false;
-        let answer = input::each_id(id, &["hit", "conversation"], out, |id| {
+        let answer = input::each_id(id, &["hit", "conversation", "note", "pinned"], out, |id| {
             any = true;
-            ask(args, out, &Request::Show { id: id.into(), context })
+            ask(args, out, Request::Show { id: id.into(), context })
         })?;
         return Ok(answer.max(any.into()));
     }
     if args.has(&TIMELINE) {
         only_with(&[LIMIT, BY, WORDS, CONTEXT, ALL], "--timeline")?;
-        let period =
-            words.map(|words| period(&words)).transpose()?.map(|period| match period.start == period.end {
+        let period = words.map(|words| Period::of_flag(&words)).transpose()?.map(|period| {
+            match period.start == period.end {
                 true => Period { end: jiff::Timestamp::now().as_millisecond(), ..period },
                 false => period,
-            });
-        return ask(args, out, &Request::Timeline { period, filter: filter(args)? });
+            }
+        });
+        return ask(args, out, Request::Timeline { period, filter: filter(args)? });
     }
     only_with(&[CONTEXT, ALL], "a search")?;
     let search = Search {
@@ -101,16 +137,19 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
         only_words: args.has(&WORDS),
         filter: filter(args)?,
     };
-    ask(args, out, &Request::Search(search))
+    ask(args, out, Request::Search(search))
 }
 
 /// An agent's box hides the team's store, so its runner has this program answer outside it.
-fn ask(args: &Args, out: &Out, request: &Request) -> Result<Answer> {
-    let Reply { found, warning } = match th_spool::of_this_box(args.path(&TEAM)).filter(|_| !args.has(&STORE))
-    {
-        Some(spool) => th_spool::ask(&spool, TOOL.name, request)?,
-        None => th_recall::answer(&Store::locate(args.path(&STORE), args.path(&TEAM))?, request)?,
-    };
+fn answer(args: &Args, request: Request) -> Result<Reply> {
+    match th_spool::of_this_box(args.path(&TEAM)).filter(|_| !args.has(&STORE)) {
+        Some(spool) => th_spool::ask(&spool, TOOL.name, &request),
+        None => th_recall::answer(&Home::find(args.path(&STORE), args.path(&TEAM))?, &request),
+    }
+}
+
+fn ask(args: &Args, out: &Out, request: Request) -> Result<Answer> {
+    let Reply { found, warning } = answer(args, request)?;
     warning.inspect(|warning| th_cli::warn(warning));
     out.emit_as(&found, |page| {
         th_recall::view(&found, page);
@@ -130,14 +169,20 @@ fn filter(args: &Args) -> Result<Filter> {
         persona: args.string(&PERSONA)?,
         project: args.text(&PROJECT)?.map(project),
         roles: Role::ALL.into_iter().filter(|role| names.iter().any(|name| name == role.name())).collect(),
-        since: args.text(&SINCE)?.map(period).transpose()?.map(|period| period.start),
-        until: args.text(&UNTIL)?.map(period).transpose()?.map(|period| period.end),
+        since: args.text(&SINCE)?.map(Period::of_flag).transpose()?.map(|period| period.start),
+        until: args.text(&UNTIL)?.map(Period::of_flag).transpose()?.map(|period| period.end),
     })
 }
 
-fn period(text: &str) -> Result<Period> {
-    Period::parse(text, &ZonedDateTime::now()).ok_or_else(|| {
-        Error::new("usage", format!("`{text}` is not a time"))
-            .hint("write it like 2026-03-05, 2026-03, march, yesterday, 'last week' or 3d")
-    })
+fn brief(args: &Args, query: String) -> Result<Brief> {
+    let persona = args.string(&PERSONA)?.or_else(|| variable("TH_PERSONA"));
+    Ok(Brief { query, budget: args.parsed(&BUDGET, "a number of characters")?, persona, task: task(args)? })
+}
+
+fn task(args: &Args) -> Result<Option<String>> {
+    Ok(args.string(&TASK)?.or_else(|| variable("TH_TASK")))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

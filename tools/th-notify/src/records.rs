@@ -16,7 +16,8 @@ use th_outbox::{Notice, reports};
 use crate::desk::Desk;
 use crate::request::Request;
 
-const TYPES: &[&str] = &["turn.started", "turn.done", "turn.failed", "task", "pause", "blocker", "error"];
+const TYPES: &[&str] =
+    &["turn.started", "turn.done", "turn.failed", "task", "pause", "blocker", "error", "learned"];
 
 /// Whether a first line shows the input to be records, and not text.
 pub fn is_record(line: &[u8]) -> bool {
@@ -63,6 +64,12 @@ fn notice(record: &Value, chats: &mut HashSet<String>) -> Result<Option<(Notice,
         }
         "pause" => reports::pause(&typed(record)?),
         "error" => Some(Notice::of(format!("**Something went wrong:** {}", field("message")))),
+        "learned" => {
+            let changes = record["changes"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let lines: String = changes.map(|change| format!("\n- {change}")).collect();
+            (!lines.is_empty())
+                .then(|| Notice::of(format!("**The team's {} changed:**{lines}", field("what"))))
+        }
         "blocker" if record["id"].is_null() => {
             Some(Notice::of(format!("**The gate refused:** {}", field("message"))))
         }

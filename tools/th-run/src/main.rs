@@ -85,8 +85,12 @@ fn filter(args: &Args, out: &Out) -> Result<Answer> {
     if io::IsTerminal::is_terminal(&io::stdin()) {
         th_cli::warn("reading JSON requests from the terminal; you may want `th-run drive` or `th-run ask`");
     }
-    let runner =
-        Runner::new(Team::find(args.path(&TEAM))?, out, Mode::Requests { attended: true }, jobs(args)?)?;
+    let runner = Runner::new(
+        Team::find_or_solo(args.path(&TEAM))?,
+        out,
+        Mode::Requests { attended: true },
+        jobs(args)?,
+    )?;
     Ok(runner.run(|| input::records(io::stdin().lock(), Request::TYPES)))
 }
 

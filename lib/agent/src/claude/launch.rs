@@ -52,10 +52,17 @@ pub fn launch(launch: &Launch) -> Result<Spec> {
 
     let mut settings =
         json!({"permissions": {"allow": ["Bash", "Read", "Edit"], "deny": persona.rights.disallowed_tools}});
-    if let Some(fence) = &sandbox.fence {
+    if !launch.has_tools {
+        option("--tools", Some(""));
+    } else if let Some(fence) = &sandbox.fence {
         let web = if fence.network { format!(",{}", WEB_TOOLS.join(",")) } else { String::new() };
         option("--tools", Some(&format!("{BOXED_TOOLS}{web}")));
         settings = confining(launch, fence);
+    }
+    if let Some((program, flag)) = &launch.file_hook {
+        let command = shlex::try_join([&*program.to_string_lossy(), flag]).expect("paths hold no NUL");
+        let hooks = json!([{"type": "command", "command": command}]);
+        settings["hooks"] = json!({"PostToolUse": [{"matcher": "Read|Edit|Write", "hooks": hooks}]});
     }
     option("--settings", Some(&settings.to_string()));
 

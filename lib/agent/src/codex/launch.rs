@@ -11,6 +11,21 @@ use crate::{Launch, strings};
 
 /// The one entry of `disallowed_tools` that Codex can enforce.
 pub const WEB_SEARCH: &str = "WebSearch";
+const TOOL_FEATURES: [&str; 13] = [
+    "code_mode_host",
+    "shell_tool",
+    "unified_exec",
+    "view_image",
+    "multi_agent",
+    "apps",
+    "plugins",
+    "goals",
+    "sleep_tool",
+    "tool_suggest",
+    "image_generation",
+    "browser_use",
+    "computer_use",
+];
 
 /// Values are TOML, whose strings and lists are written as JSON's are.
 pub fn launch(launch: &Launch) -> Spec {
@@ -28,10 +43,18 @@ pub fn launch(launch: &Launch) -> Spec {
         settings.push(r#"cli_auth_credentials_store="ephemeral""#.into());
     }
     let is_offline = sandbox.fence.as_ref().is_some_and(|fence| !fence.network);
-    if is_offline || persona.rights.disallowed_tools.iter().any(|tool| tool == WEB_SEARCH) {
+    if !launch.has_tools {
+        settings.extend(TOOL_FEATURES.map(|feature| format!("features.{feature}=false")));
+        settings.push("agents.enabled=false".into());
+    }
+    if is_offline
+        || !launch.has_tools
+        || persona.rights.disallowed_tools.iter().any(|tool| tool == WEB_SEARCH)
+    {
         settings.push(r#"web_search="disabled""#.into());
     }
     match &sandbox.fence {
+        _ if !launch.has_tools => settings.push(r#"default_permissions=":read-only""#.into()),
         None => settings.push(r#"default_permissions=":danger-full-access""#.into()),
         Some(fence) => {
             // What lies outside the writable folders is read-only without being named.

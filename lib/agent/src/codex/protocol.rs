@@ -25,10 +25,11 @@ pub struct Codex {
 
 impl Codex {
     pub fn new(launch: &Launch) -> Codex {
-        let mut opening = VecDeque::from([(
-            "initialize",
-            json!({"clientInfo": {"name": "th", "version": env!("CARGO_PKG_VERSION")}}),
-        )]);
+        let mut hello = json!({"clientInfo": {"name": "th", "version": env!("CARGO_PKG_VERSION")}});
+        if !launch.has_tools {
+            hello["capabilities"] = json!({"experimentalApi": true});
+        }
+        let mut opening = VecDeque::from([("initialize", hello)]);
         // Unlike `codex exec`, the server takes no key from its environment.
         let key = ["CODEX_API_KEY", "OPENAI_API_KEY"]
             .iter()
@@ -49,6 +50,11 @@ impl Codex {
             "approvalPolicy": if launch.attended && launch.sandbox.fence.is_some() { "on-request" } else { "never" },
             "approvalsReviewer": "user",
         });
+        if !launch.has_tools {
+            // With no environment there is no shell and there are no files.
+            thread["environments"] = json!([]);
+            opening.push_back(("config/read", json!({})));
+        }
         if let Some(id) = launch.resume {
             (thread["threadId"], thread["excludeTurns"]) = (id.into(), true.into());
         }
@@ -76,6 +82,19 @@ impl Codex {
         }
         let consequence = match method {
             "initialize" => Some(Step::Send(json!({"method": "initialized"}))),
+            // The operator's MCP servers can only be turned off by name.
+            "config/read" => {
+                let names = response["result"]["config"]["mcp_servers"]
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|all| all.keys());
+                let off =
+                    Value::Object(names.map(|name| (name.clone(), json!({"enabled": false}))).collect());
+                self.opening
+                    .iter_mut()
+                    .for_each(|(_, thread)| thread["config"] = json!({"mcp_servers": off}));
+                None
+            }
             "thread/start" | "thread/resume" => {
                 self.thread = Some(text(&response["result"]["thread"]["id"]).into());
                 self.thread.clone().map(|id| Step::Report(Happening::Session(id)))

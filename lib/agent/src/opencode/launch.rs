@@ -71,6 +71,9 @@ pub fn launch(launch: &Launch, link: &Link) -> Result<Spec> {
             (rules, Some(pattern)) => rules[pattern] = "deny".into(),
         }
     }
+    if !launch.has_tools {
+        config["permission"] = json!({"*": "deny"});
+    }
     let variables = [
         (CONFIG, config.to_string()),
         (PASSWORD, link.password().into()),
