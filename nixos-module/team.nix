@@ -79,5 +79,11 @@ let
 
   # A user's own value replaces ours, but adds to a list, so that the PATH and the secrets stay.
   overridable = lib.mapAttrs (_: value: if lib.isList value then value else lib.mkDefault value);
+
+  # Every host reads the whole journal, so each would pay to learn the same things.
+  learning = lib.optionals (team.role == "worker") [
+    "th-${name}-notes"
+    "th-${name}-skills"
+  ];
 in
-lib.mapAttrs (_: lib.mapAttrs (_: lib.mapAttrs (_: overridable))) units
+lib.mapAttrs (_: all: lib.mapAttrs (_: lib.mapAttrs (_: overridable)) (removeAttrs all learning)) units

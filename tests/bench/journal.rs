@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use th_testkit::World;
 
-use crate::report::{Report, Target, median, run, timed};
+use crate::report::{Report, Target, median, prose, run, timed};
 
 const ROUNDS: usize = 61;
 const PEER_TASKS: usize = 10_000;
@@ -34,12 +34,7 @@ impl Tracker {
 
 /// A title, a brief of up to 600 bytes and a priority.
 fn any_task() -> (String, String, u8) {
-    let words = |count| {
-        (0..count)
-            .map(|_| (0..fastrand::usize(2..10)).map(|_| fastrand::lowercase()).collect())
-            .collect::<Vec<String>>()
-    };
-    (words(6).join(" "), words(fastrand::usize(5..90)).join(" "), fastrand::u8(..5))
+    (prose(6), prose(fastrand::usize(5..90)), fastrand::u8(..5))
 }
 
 fn journal(tasks: usize) -> Tracker {

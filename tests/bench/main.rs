@@ -11,6 +11,8 @@ mod notes;
 mod report;
 mod runner;
 mod slack;
+mod teams;
+mod verbs;
 
 use std::process::ExitCode;
 
@@ -19,7 +21,7 @@ use report::Report;
 type Benchmark = fn(&mut Report);
 
 fn main() -> ExitCode {
-    let all: [(&str, Benchmark); 10] = [
+    let all: [(&str, Benchmark); 11] = [
         ("journal", journal::verbs),
         ("waiting", journal::mostly_waiting),
         ("fleet", fleet::cycles),
@@ -30,6 +32,7 @@ fn main() -> ExitCode {
         ("notes", notes::briefing_and_hooks),
         ("slack", slack::beside_tigerharness),
         ("rate-limits", slack::rate_limited),
+        ("verbs", verbs::every_verb),
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let mut report = Report::begin();

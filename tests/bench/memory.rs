@@ -1,5 +1,4 @@
-//! Benchmarks of the two memory tools, beside grep in the same run. Start them with
-//! `tests/bench/run-memory`; docs/performance-memory.md has the method and the latest figures.
+//! Benchmarks of the two memory tools, beside grep in the same run.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -123,14 +122,7 @@ struct History<'a> {
 
 impl History<'_> {
     fn of(world: &World, megabytes: u32) -> History<'_> {
-        let dir = kept(&megabytes.to_string());
-        if !dir.join("queries.txt").exists() {
-            run(world
-                .command(shared().join("tools/make-transcripts"))
-                .arg(&dir)
-                .args(["--mb", &megabytes.to_string()]));
-        }
-        let history = History { world, megabytes, files: dir.join("projects") };
+        let history = History { world, megabytes, files: transcripts(world, megabytes) };
         // Into the page cache, as they are for grep.
         run(world.command("grep").args(["-rc", "socket"]).arg(&history.files));
         history
@@ -163,6 +155,18 @@ impl History<'_> {
             report.row(&measure, times[(times.len() - 1) * percentile / 100], "ms", target);
         }
     }
+}
+
+/// A folder of generated transcripts, with `queries.txt` beside it.
+pub fn transcripts(world: &World, megabytes: u32) -> PathBuf {
+    let dir = kept(&megabytes.to_string());
+    if !dir.join("queries.txt").exists() {
+        run(world
+            .command(shared().join("tools/make-transcripts"))
+            .arg(&dir)
+            .args(["--mb", &megabytes.to_string()]));
+    }
+    dir.join("projects")
 }
 
 /// The folder with the recall sets and the tools that score them and make histories.

@@ -72,3 +72,9 @@ pub fn resident_mib(pid: u32) -> f64 {
         .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
     kib.unwrap() / 1024.0
 }
+
+/// So many random words.
+pub fn prose(words: usize) -> String {
+    let word = |_| (0..fastrand::usize(2..10)).map(|_| fastrand::lowercase()).collect::<String>();
+    (0..words).map(word).collect::<Vec<String>>().join(" ")
+}

@@ -7,6 +7,7 @@ mod dependencies;
 mod failures;
 mod hook;
 mod learning;
+mod manual;
 mod memory;
 mod workflows;
 

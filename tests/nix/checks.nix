@@ -93,11 +93,15 @@ let
       "You are the chief."
     ];
 
-    "a worker drives, and runs no bridge" =
+    "a worker drives, and runs no bridge and no learning" =
       let
         units = unitNames (nixos (full // { role = "worker"; } // { secrets = full.secrets // shared; }));
       in
-      lib.elem "th-tigers-drive" units && !lib.elem "th-tigers-bridge" units;
+      units == [
+        "th-tigers-drive"
+        "th-tigers-memory"
+        "th-tigers-outbox"
+      ];
     "NixOS: a local database is made, and the team is pointed at it" =
       let
         config = nixos {

@@ -1,0 +1,5 @@
+# shellcheck shell=sh
+# The agent of the teams in teams.rs. `has TEXT` says whether its prompt holds TEXT.
+has 'Not done yet' && echo 42 > answer
+echo 'I changed the answer and ran the checks.'
+echo 'TH: done'
