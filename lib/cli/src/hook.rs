@@ -41,6 +41,15 @@ pub fn tell_model(event: &str, text: &str) -> Value {
 
 /// Whether an agent's shell started this process. It guards against slips; only a sandbox stops intent.
 pub fn is_called_by_agent() -> bool {
-    let marks = ["TH_SPOOL", "CLAUDECODE", "CODEX_THREAD_ID", "OPENCODE"];
-    marks.iter().any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+    is_set("TH_SPOOL") || vendor_around_us().is_some()
+}
+
+/// The agent CLI whose shell we are in. Of two that are nested, Claude Code is usually the outer one.
+pub fn vendor_around_us() -> Option<&'static str> {
+    let marks = [("CODEX_THREAD_ID", "codex"), ("OPENCODE", "opencode"), ("CLAUDECODE", "claude")];
+    marks.into_iter().find(|(name, _)| is_set(name)).map(|(_, vendor)| vendor)
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
 }

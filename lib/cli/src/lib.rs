@@ -18,7 +18,7 @@ use std::process::ExitCode;
 pub use args::Args;
 pub use backlog::{backlog, never_block};
 pub use out::{Out, Record, report, warn};
-pub use page::{Page, Tone, harmless};
+pub use page::{Page, Tone, counted, harmless};
 pub use table::{Flag, TEAM, Tool, Value, Verb};
 use th_error::{Error, Result};
 

@@ -126,6 +126,12 @@ impl Page {
     }
 }
 
+/// `1 turn`, `2 turns`.
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
 /// What `c` is shown as within a line.
 pub fn harmless(c: char) -> char {
     match c {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use th_cli::counted;
 use th_proc::{Excerpt, Finished};
 
 use crate::junit::{Outcome, Outcomes, Tests};
@@ -21,10 +22,6 @@ pub fn listing(lines: impl ExactSizeIterator<Item = impl AsRef<str>>) -> Vec<Str
         lines.map(|line| Excerpt::of(line.as_ref(), BUDGET / 3)).take_while(fits).collect();
     shown.extend((shown.len() < total).then(|| format!("and {} more", total - shown.len())));
     shown
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl Blocker {

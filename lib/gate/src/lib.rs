@@ -193,6 +193,6 @@ pub fn test_globs(globs: &[String]) -> Result<GlobSet> {
         .map_err(|error| Error::new("bad-glob", error.to_string()).hint("write it like 'tests.test_old#*'"))
 }
 
-fn digest(text: &str) -> String {
+pub fn digest(text: &str) -> String {
     Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }

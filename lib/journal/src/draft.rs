@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use th_error::{Error, Result};
 use th_team::{Persona, Team, dirs};
 use th_workflow::{Graph, Product, Source, Walk};
@@ -157,7 +156,7 @@ fn walk(team: &Team, task: &mut Task, own: &Persona, (name, graph): (&str, Optio
 
 /// The key of the task that compiles a playbook, so that each version of it is compiled once.
 pub fn playbook_key(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().fold("playbook:".into(), |key, byte| format!("{key}{byte:02x}"))
+    format!("playbook:{:.16}", th_gate::digest(text))
 }
 
 pub fn compiler_of(team: &Team, user: &Task, persona: &Persona, name: &str, text: &str) -> Result<Draft> {

@@ -43,7 +43,7 @@ pub fn task(task: &Task) -> Option<Notice> {
     let facts = [
         Some(format!("`{id}`")),
         Some(literal(&task.persona)),
-        (task.turns > 0).then(|| format!("{} turn{}", task.turns, if task.turns == 1 { "" } else { "s" })),
+        (task.turns > 0).then(|| th_cli::counted(task.turns, "turn")),
         (task.cost_usd.is_some() || task.tokens > 0).then(|| money(task.cost_usd, task.tokens)),
         task.branch.as_ref().map(|branch| format!("branch `{branch}`")),
     ];

@@ -7,6 +7,7 @@ mod charts;
 mod trail;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use th_cli::counted;
 use th_journal::{Ended, Period, Spend, State, spent};
 
 pub fn page(team: &str, period: &Period) -> String {
@@ -34,7 +35,7 @@ pub fn page(team: &str, period: &Period) -> String {
             body {
                 header {
                     h1 { (team) }
-                    p.quiet { "The last " (counted(period.days.len() as u64, "day")) ", up to " (now.strftime("%a %-d %b %Y, %H:%M %Z")) }
+                    p.quiet { "The last " (counted(period.days.len(), "day")) ", up to " (now.strftime("%a %-d %b %Y, %H:%M %Z")) }
                 }
                 dl.figures {
                     (figure("Done", &done.to_string(), &format!("{} pending, {} running", count(State::Pending), count(State::InProgress))))
@@ -71,8 +72,4 @@ fn cost_note(cost: Spend) -> String {
         0 => "as the vendors report it".into(),
         _ => format!("and {} with no price", spent(Spend { usd: None, ..cost })),
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -2,11 +2,9 @@
 
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
-use th_cli::{Page, Tone, harmless};
+use th_cli::{Page, Tone, counted, harmless};
 use th_journal::{Change, Event, Task, money, standing};
 use th_proc::Excerpt;
-
-use crate::counted;
 
 /// Of a longer history, the first and the last so many are shown.
 const EVENTS_AT_EACH_END: usize = 50;
@@ -23,7 +21,7 @@ pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Markup {
             summary {
                 span.state.(class(tone)) { (state.to_lowercase()) }
                 bdi.title { (text(&task.title, 400)) }
-                span.quiet { code { (task.id) } " · " bdi { (task.persona) } " · " (counted(task.turns.into(), "turn")) @if task.tokens > 0 || task.cost_usd.is_some() { " · " (money(task.cost_usd, task.tokens)) } }
+                span.quiet { code { (task.id) } " · " bdi { (task.persona) } " · " (counted(task.turns, "turn")) @if task.tokens > 0 || task.cost_usd.is_some() { " · " (money(task.cost_usd, task.tokens)) } }
                 @if let Some(why) = task.question.as_ref().or(task.reason.as_ref()).filter(|_| !task.state.is_moving() && task.state.is_open()) {
                     bdi.why { (text(why, 400)) }
                 }
@@ -38,7 +36,7 @@ pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Markup {
                     @if !left_out.contains(&index) {
                         li { time { (clock(event.time)) } (happening(event, &events[..index])) }
                     } @else if index == left_out.start {
-                        li.quiet { (counted(left_out.len() as u64, "more event")) ": " code { "th-journal show " (task.id) } }
+                        li.quiet { (counted(left_out.len(), "more event")) ": " code { "th-journal show " (task.id) } }
                     }
                 }
                 @if let Some((commit, branch)) = task.commit.as_ref().zip(task.branch.as_ref()) {

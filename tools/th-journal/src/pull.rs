@@ -1,8 +1,8 @@
 //! Taking work by hand or from an interactive agent: look, claim, and get the worktree and the brief.
 
 use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use serde::Serialize;
 use th_cli::{Answer, Args, Flag, Out, Page, Record, Tone, Value, Verb};
@@ -10,7 +10,7 @@ use th_error::{Error, Result};
 use th_git::Git;
 use th_journal::{By, Change, Claimant, Journal, Lane, Task, Wanted};
 use th_proc::Stop;
-use th_team::{Team, Vendor};
+use th_team::Team;
 use th_work::{Job, Place};
 
 use crate::desk;
@@ -70,14 +70,8 @@ fn claim(args: &Args, out: &Out) -> Result<Answer> {
     }
 }
 
-/// A CLI that was started from another has both variables. Claude Code is usually the outer one.
 fn lane<'a>(args: &Args, team: &'a Team) -> Result<Lane<'a>> {
-    let signs =
-        [("CODEX_THREAD_ID", Vendor::Codex), ("OPENCODE", Vendor::OpenCode), ("CLAUDECODE", Vendor::Claude)];
-    let around_us =
-        || signs.into_iter().find(|(name, _)| env::var_os(name).is_some_and(|value| !value.is_empty()));
-    let vendor =
-        args.text(&LANE)?.map_or_else(|| around_us().map(|(_, vendor)| vendor), |word| word.parse().ok());
+    let vendor = args.text(&LANE)?.or(th_cli::hook::vendor_around_us()).and_then(|word| word.parse().ok());
     Ok(Lane { team, vendor })
 }
 

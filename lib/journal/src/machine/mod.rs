@@ -1,16 +1,16 @@
 //! The task state machine. Pure: no storage, and the time is passed in.
 
+mod operator;
+mod refusals;
 mod steps;
 
 use jiff::Timestamp;
+pub use refusals::{LONGEST_TEXT, check_length};
 use th_error::{Error, Result};
 use th_workflow::Walk;
 
 use crate::task::Used;
-use crate::{Amendment, Change, State, Task};
-
-/// The most that a brief, a note or a reply may hold.
-pub const LONGEST_TEXT: usize = 1 << 20;
+use crate::{Change, State, Task};
 
 impl Task {
     /// Applies `change`, or says why it cannot happen now. After an error the task is to be dropped.
@@ -218,24 +218,6 @@ impl Task {
         Ok(())
     }
 
-    fn waive(&mut self, code: &str) -> Result<()> {
-        let codes: Vec<&str> = self.blockers.iter().map(|blocker| blocker.code.as_str()).collect();
-        if !codes.contains(&code) {
-            return Err(Error::refused("no-such-blocker", format!("{} has no blocker `{code}`", self.id))
-                .hint(format!("see its blockers with `th-journal show {}`", self.id)));
-        } else if ["merge-conflict", "submodule-edited", "stale-receipt"].contains(&code) {
-            return Err(Error::refused(
-                "not-waivable",
-                format!("with `{code}`, the checks have not run on the work"),
-            )
-            .hint(format!("tell the agent what to do, with `th-journal amend {} TEXT`", self.id)));
-        }
-        self.waived.extend(self.blockers.extract_if(.., |blocker| blocker.code == code));
-        // With nothing left for the agent to do, the gate comes next.
-        (self.work.says_done, self.work.used.fruitless_turns) = (self.blockers.is_empty(), 0);
-        Ok(())
-    }
-
     fn awaits_signature(&self) -> bool {
         self.blockers.iter().any(th_gate::Blocker::awaits_signature)
     }
@@ -265,43 +247,6 @@ impl Task {
         self.commit = commit.clone().or(self.commit.take());
     }
 
-    fn amend(&mut self, amendment: Amendment, now: Timestamp) -> Result<()> {
-        let Amendment { text, title, brief, persona, checks, after, priority, iters, at, autonomy } =
-            amendment;
-        if self.state == State::InProgress && (persona.is_some() || after.is_some() || at.is_some()) {
-            return Err(Error::refused(
-                "wrong-state",
-                format!("{} is running, so its persona, order and time are fixed", self.id),
-            )
-            .hint("cancel it, retry it and amend it, or wait for it to stop"));
-        }
-        if let Some(whole) = self.part_of.as_ref().filter(|_| after.is_some()) {
-            return Err(Error::refused("wrong-state", format!("{} is one step of {whole}", self.id))
-                .hint("order that task instead"));
-        }
-        if let Some(walk) = self.work.walk.as_mut().filter(|_| self.part_of.is_none()) {
-            walk.is_outdated |= walk.maker.is_some() && (text.is_some() || brief.is_some());
-            persona.iter().for_each(|persona| walk.recast(persona));
-        }
-        if self.turns > 0 {
-            self.work.inbox.extend(brief.iter().map(|brief| format!("The brief is now:\n{brief}")));
-        }
-        self.work.inbox.extend(text);
-        if !self.work.inbox.is_empty() {
-            self.reroute(Walk::reopen);
-        }
-        replace(&mut self.autonomy, autonomy);
-        replace(&mut self.at, at.map(|at| Some(at).filter(|at| *at > now)));
-        replace(&mut self.title, title);
-        replace(&mut self.brief, brief);
-        replace(&mut self.persona, persona);
-        replace(&mut self.checks, checks);
-        replace(&mut self.after, after);
-        replace(&mut self.priority, priority);
-        self.iters = iters.or(self.iters);
-        self.validate()
-    }
-
     fn renew(&mut self, now: Timestamp) {
         if let Some(lease) = &mut self.work.lease {
             lease.expires = now + lease.term;
@@ -319,98 +264,12 @@ impl Task {
         let has_a_step = self.work.walk.as_ref().is_none_or(|walk| walk.step().is_some());
         self.state == State::Pending && self.waiting_for.is_empty() && self.at.is_none() && has_a_step
     }
-
-    pub fn check_lease(&self, token: &str, now: Timestamp) -> Result<()> {
-        let why = match &self.work.lease {
-            Some(lease) if lease.token != token => "another lease is current".into(),
-            Some(lease) if lease.expires <= now => "it has run out".into(),
-            Some(_) => return Ok(()),
-            None => format!("the task is {}", self.state.name()),
-        };
-        Err(Error::refused("stale-lease", format!("this lease on {} is stale: {why}", self.id))
-            .hint(format!("stop working on it, or take it again with `th-journal claim {}`", self.id)))
-    }
-
-    /// Refuses if the operator has changed what "done" means since `checks` were gated.
-    pub fn check_unamended(&self, checks: &[String]) -> Result<()> {
-        if checks == self.checks && (self.work.inbox.is_empty() || !self.work.says_done) {
-            return Ok(());
-        }
-        Err(self.amended())
-    }
-
-    pub fn amended(&self) -> Error {
-        Error::refused("amended", format!("{} was amended while its checks ran", self.id))
-            .hint("read it again with `th-journal brief`, then finish it again")
-    }
-
-    /// Refuses fields that no task may have.
-    pub(crate) fn validate(&self) -> Result<()> {
-        const MOST_ITEMS: usize = 1000;
-        const MOST_ITERS: u32 = 1000;
-        let bad = |message: &str, hint: &str| Err(Error::new("bad-task", message).hint(hint));
-        [&self.brief, &self.title, &self.checks.concat()]
-            .into_iter()
-            .try_for_each(|text| check_length(text))?;
-        th_gate::test_globs(&self.allow_removing)?;
-        if self.title.trim().is_empty() || self.brief.trim().is_empty() {
-            bad("the task has no text", "say what is to be done: th-journal new \"Fix the flaky test\"")
-        } else if self.checks.iter().any(|check| check.trim().is_empty() || check.contains('\0')) {
-            bad("a check is empty or holds a NUL", "give each check a shell command")
-        } else if self.key.as_ref().is_some_and(|key| key.len() > 2000 || key.contains('\0')) {
-            bad("a key is over 2000 bytes long, or holds a NUL", "give a shorter one")
-        } else if self.checks.len().max(self.after.len()) > MOST_ITEMS {
-            bad("the task has over 1000 checks or predecessors", "split it up")
-        } else if [self.iters, self.compact_every]
-            .iter()
-            .flatten()
-            .any(|count| !(1..=MOST_ITERS).contains(count))
-        {
-            bad("a count of turns must be from 1 to 1000", "give a number in that range; none means no limit")
-        } else {
-            Ok(())
-        }
-    }
-
-    fn wrong_state(&self) -> Error {
-        let id = &self.id;
-        let hint = match self.state {
-            State::NeedsInput => format!("answer it with `th-journal answer {id} TEXT`"),
-            State::Blocked | State::Cancelled => format!("reopen it with `th-journal retry {id}`"),
-            State::Done => format!("reopen it with `th-journal continue {id} TEXT`"),
-            State::Pending if !self.waiting_for.is_empty() => {
-                format!("it waits for {}", self.waiting_for.join(", "))
-            }
-            State::Pending if !self.parts.is_empty() => format!("it waits for {}", self.parts.join(", ")),
-            State::Pending if self.at.is_some() => {
-                format!("it is delayed; let it start with `th-journal amend {id} --at now`")
-            }
-            State::Pending | State::InProgress => {
-                format!("to tell its agent something, use `th-journal amend {id} TEXT`")
-            }
-        };
-        Error::refused("wrong-state", format!("{id} is {}", self.state.name())).hint(hint)
-    }
-}
-
-fn replace<T>(field: &mut T, new: Option<T>) {
-    if let Some(new) = new {
-        *field = new;
-    }
-}
-
-pub fn check_length(text: &str) -> Result<()> {
-    if text.len() <= LONGEST_TEXT {
-        return Ok(());
-    }
-    Err(Error::new("too-long", "a task's text may be 1 MiB at most")
-        .hint("put the material in a file and name that file"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{LEASE_TERM, Lease};
+    use crate::{Amendment, LEASE_TERM, Lease};
 
     fn minute(n: i64) -> Timestamp {
         Timestamp::from_second(n * 60).unwrap()
