@@ -104,3 +104,26 @@ fn a_stop_drains_and_a_hang_is_ended_in_a_team_with_an_odd_name() {
     let task = manager.sh(&format!("{TEAM}; th-journal show {id}")).ok().one("task");
     assert_eq!(pick(&task, "state verified"), json!(["done", true]));
 }
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn doctor_checks_the_running_units_and_dismiss_takes_them_away() {
+    let world = World::with_agent("");
+    let manager = Manager::start(&world, &[]);
+    assert_has!(
+        manager.sh("th-init units --install && th-init doctor").ok().stdout,
+        format!("on the PATH of {DRIVE}")
+    );
+    assert_eq!(manager.property(DRIVE, "ActiveState"), "active");
+    manager.sh("th-init dismiss --confirm tigers").ok();
+    assert_eq!(
+        manager
+            .sh("systemctl --user list-units --all --no-legend 'th-*'; find ~/.config -name 'th-tigers*'")
+            .ok()
+            .stdout,
+        ""
+    );
+    assert!(
+        !world.path("tigers").exists() && world.processes().iter().all(|(_, line)| !line.contains("th-run"))
+    );
+}

@@ -62,6 +62,19 @@ fn secrets_stay_out_unless_they_are_asked_for() {
 }
 
 #[test]
+fn a_team_in_the_home_folder_never_takes_the_logins_along() {
+    let world = World::bare();
+    ["home/.ssh/id", "home/.codex/auth.json", "home/.claude/.credentials.json"]
+        .iter()
+        .for_each(|file| world.write(file, "CANARY"));
+    world.sh("cd; th-init --team . --yes && th-journal new x && th-init backup $W/b --with-secrets").ok();
+    assert_eq!(
+        world.sh("tar xzOf b | grep -c CANARY; tar tzf b | grep -c 'journal.db\\|configs/.env'").stdout,
+        "0\n2\n"
+    );
+}
+
+#[test]
 fn an_agent_cannot_read_the_backups() {
     if th_testkit::can_confine() {
         let world = World::with_agent(

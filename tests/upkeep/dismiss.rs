@@ -80,7 +80,8 @@ fn a_team_goes_with_its_units_and_leaves_its_work() {
     world.sh("th-run drive --until-idle; cp -r $W/tigers $W/tigers-2; th-init units --install; th-init units --install --team $W/tigers-2").ok();
     world.sh("cd ~/.config/systemd/user; mkdir default.target.wants; ln -s ../th-tigers-drive.service default.target.wants").ok();
 
-    let ran = world.sh("th-init dismiss --confirm tigers").ok();
+    let ran = world.sh("th-journal new y > /dev/null; th-init dismiss --confirm tigers").ok();
+    assert_eq!(ran.all("dismissal")[0]["open_tasks"], 1);
     assert_eq!(ran.types(), "dismissal backup dismissal");
     assert_has!(ran.all("dismissal")[0]["keeps"], format!("with the unmerged branches th/{task}"));
     assert_eq!(

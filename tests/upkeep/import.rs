@@ -93,6 +93,9 @@ fn a_used_team_comes_over_whole() {
     );
     assert_eq!(world.sh("stat -c %a configs/.env; ls .tigerharness/skills | wc -l; grep -rl tigerharness .claude/skills AGENTS.md").stdout, "600\n7\n");
     assert_has!(world.read("tigers/memories/Chuan Ying/notes.md"), "pin:operator");
+    let briefing = world.sh("th-mem-search --brief --persona chief --text").ok().stdout;
+    assert!(briefing.contains("Prices include tax") && briefing.contains("repainted"), "{briefing}");
+    assert!(!briefing.contains("hand-edit") && !briefing.contains("Friday"), "{briefing}");
     world.sh("th-mem-ingest").ok();
     for words in [
         "Never ship on a Friday",

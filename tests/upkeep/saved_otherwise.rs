@@ -37,6 +37,9 @@ fn configuration_reads_the_same() {
             assert_eq!(read(name, text), "\"scout|good day|k\" 7.0", "{text:?}");
         }
     }
+    assert_eq!(read(".env", "# Keys\rGREETING=good day\rA_API_KEY=k\r"), "\"scout|good day|k\" 7.0");
+    world.settings("land:\u{a0}merge");
+    world.sh("th-journal status").fails(2, "team.yaml:2: this line has a no-break space");
     world.settings("Limits: {day_usd: 7}");
     world.sh("th-journal status").fails(2, "did you mean `limits`?");
 }
@@ -73,6 +76,23 @@ fn briefs_feature_lists_workflows_and_json_lines_read_the_same() {
         assert!(!expected.is_empty());
         ways(clean).iter().for_each(|text| assert_eq!(read(file, text, line), expected, "{text:?}"));
     }
+}
+
+#[test]
+fn a_pasted_brief_keeps_its_title_and_its_lines() {
+    let world = World::with_agent("");
+    world.write("tigers/brief.md", "First\r#\u{a0}Fix it\rSoon.\r");
+    let task = world.sh("th-journal new --prd brief.md").ok().one("task");
+    assert_eq!(pick(&task, "title brief"), serde_json::json!(["Fix it", "First\n#\u{a0}Fix it\nSoon."]));
+}
+
+#[test]
+fn a_number_in_quotes_is_refused_in_plain_words() {
+    let world = World::with_agent("");
+    let ran = world.sh(r#"echo '{"title":"x","priority":"2"}' | th-journal new -"#).exits(2);
+    assert_has!(ran.one("error")["message"], "string \"2\", expected a whole number");
+    world.write("tigers/workflow/w.yaml", "steps:\n- {id: a, instructions: x, visits: '3'}");
+    world.sh("th-journal workflows w").fails(2, "w.yaml:2: this takes a whole number");
 }
 
 #[test]

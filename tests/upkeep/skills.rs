@@ -67,7 +67,7 @@ fn variables(world: &World, command: &str, earlier: &mut BTreeMap<&str, String>)
         world.sh(&format!("th-journal done {id} --lease {lease} Built")).ok();
         return format!("ID={id} LEASE={lease}\n");
     }
-    let names = ["ID", "ASKING", "FINISHED", "REQUEST", "WORKFLOW_TASK", "TEAM", "HIT"];
+    let names = ["ID", "ASKING", "FINISHED", "REQUEST", "WORKFLOW_TASK", "TEAM", "HIT", "TURN"];
     let used = names.into_iter().filter(|name| command.contains(&format!("${name}")));
     used.map(|name| {
         let value = earlier.entry(name).or_insert_with(|| match name {
@@ -76,6 +76,7 @@ fn variables(world: &World, command: &str, earlier: &mut BTreeMap<&str, String>)
             "REQUEST" => field("th-journal deferred", "deferred"),
             "WORKFLOW_TASK" => world.new_task("x --workflow build-review"),
             "TEAM" => "tigers".into(),
+            "TURN" => field("cat $W/last-output", "turn"),
             "HIT" => field("th-mem-search redis", "hit"),
             _ => field("th-journal list --all", "task"),
         });
@@ -92,13 +93,28 @@ fn every_command_that_they_show_works() {
         world.settings("notify: {command: 'cat >> \"$W/notices\"'}");
         world.write("tigers/report.md", "All is well.");
         world.new_task("First");
+        if name == "learn" {
+            let change = json!({"action": "create", "name": "restart-the-cache", "reason": "It took a while to find", "evidence": "It kept saying connection refused.", "description": "Use when the cache refuses connections.", "body": "Wait for the port."});
+            world.agent(&format!("echo '{}'", json!({"changes": [change]})));
+        } else if name == "sweep-memory" {
+            world.agent("echo '{}'");
+        }
         if name.contains("memory") || name == "learn" {
-            with_history(&world);
+            converse(&world, "s1");
         }
         let (all, mut earlier) = (commands(&text), BTreeMap::new());
         assert!(!all.is_empty(), "{name}");
         for command in all {
-            world.sh(&format!("set -u\n{}{command}", variables(&world, &command, &mut earlier))).ok();
+            if command.starts_with("th-mem-ingest plan") {
+                converse(&world, &format!("s{}", command.len()));
+            }
+            let ran = world
+                .sh(&format!(
+                    "set -u; CLAUDE_CODE_SESSION_ID=s1\n{}{command}",
+                    variables(&world, &command, &mut earlier)
+                ))
+                .ok();
+            world.write("last-output", &ran.stdout);
         }
         match name.as_str() {
             "notify" => assert_has!(world.read("notices"), "It's waiting for your approval."),
@@ -106,26 +122,33 @@ fn every_command_that_they_show_works() {
                 assert_eq!(world.task(&earlier["ID"])["state"], "done");
                 assert!(world.path("home/.config/systemd/user/th-tigers-drive.service").exists());
             }
+            "sweep-memory" => {
+                assert_has!(world.read("tigers/memories/team/notes.md"), "Never deploy on a Friday")
+            }
+            "learn" => assert_has!(
+                world.read("tigers/.claude/skills/restart-the-cache/SKILL.md"),
+                "Wait for the port."
+            ),
             _ => {}
         }
     }
 }
 
 /// A conversation that the chief has just had.
-fn with_history(world: &World) {
+fn converse(world: &World, session: &str) {
     let said = |role: &str, text: &str| {
         let (cwd, message) = (
             world.path("tigers/personas/chief"),
             json!({"role": role, "content": [{"type": "text", "text": text}]}),
         );
         let now = world.sh("date -u +%FT%TZ").ok().stdout;
-        json!({"type": role, "uuid": format!("u-{role}"), "sessionId": "s1", "cwd": cwd, "timestamp": now.trim(), "message": message})
+        json!({"type": role, "uuid": format!("{session}-{role}"), "sessionId": session, "cwd": cwd, "timestamp": now.trim(), "message": message})
     };
     let (question, answer) = (
         said("user", "Why did we drop redis? Never bring it back."),
         said("assistant", "It kept saying connection refused."),
     );
-    world.write("home/.claude/projects/tigers/s1.jsonl", &format!("{question}\n{answer}\n"));
+    world.write(&format!("home/.claude/projects/tigers/{session}.jsonl"), &format!("{question}\n{answer}\n"));
     world.sh("th-mem-ingest").ok();
 }
 

@@ -29,14 +29,14 @@ pub fn file(path: &Path) -> Result<String> {
     }
 }
 
-/// All of `source`, with the byte-order mark and line ends of Windows editors removed.
+/// All of `source`, without a byte-order mark, and with Unix line ends.
 pub fn read_text(source: impl Read, name: &str) -> Result<String> {
     let mut source = source.take(LONGEST_LINE);
     let text = io::read_to_string(&mut source);
     if source.limit() == 0 {
         return Err(too_long().at(name));
     }
-    Ok(text.cannot("read", name)?.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text.cannot("read", name)?.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The records whose `type` is one of `types`. A record with no `type` counts as the first of them.
@@ -97,9 +97,14 @@ fn record<T: DeserializeOwned>(line: &str, types: &[&str]) -> Result<Option<T>> 
     if !types.iter().any(|wanted| kind == wanted) {
         return Ok(None);
     }
-    serde_json::from_value(Value::Object(object))
-        .map(Some)
-        .map_err(|error| Error::new("bad-record", error.to_string()))
+    serde_json::from_value(Value::Object(object)).map(Some).map_err(|error| {
+        let said = error.to_string();
+        let of_a_number = said.strip_suffix("expected i32").or(said.strip_suffix("expected u32"));
+        Error::new(
+            "bad-record",
+            of_a_number.map_or(said.clone(), |found| format!("{found}expected a whole number")),
+        )
+    })
 }
 
 /// The lines that are not blank, trimmed. The rest of a line past the limit is skipped unread.

@@ -240,7 +240,9 @@ pub fn title_of(brief: &str) -> String {
     const LONGEST: usize = 100;
     let lines = || brief.split(['\n', '\r']);
     let prose = lines().take_while(|line| !line.starts_with("```"));
-    let heading = prose.filter_map(|line| line.strip_prefix("# ")).find(|heading| !heading.trim().is_empty());
+    let heading = prose
+        .filter_map(|line| line.strip_prefix('#')?.strip_prefix(char::is_whitespace))
+        .find(|heading| !heading.trim().is_empty());
     let line = heading.or(lines().next()).unwrap_or_default().trim();
     match line.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}…", &line[..end]),

@@ -69,7 +69,8 @@ impl Secrets {
 /// tigerharness's dialect, which dotenv libraries do not speak: `$` is literal, and a bare value
 /// may hold spaces. The error is the number of the bad line.
 fn parse(text: &str) -> Result<BTreeMap<String, String>, usize> {
-    let lines = (1..).zip(text.lines().map(str::trim));
+    // Otherwise a comment would swallow a whole file that ends its lines with carriage returns alone.
+    let lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim));
     lines
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
         .map(|(n, line)| assignment(line).ok_or(n))

@@ -12,7 +12,15 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str, file: impl Display) -> R
     let parsed: Option<T> = serde_saphyr::from_str(text).map_err(|error| {
         let error = error.without_snippet();
         let line = error.location().map_or(String::new(), |location| format!(":{}", location.line()));
-        explain(error).at(format_args!("{file}{line}"))
+        // It looks like a space, and the parser's complaint is about something else.
+        let pasted =
+            (1..).zip(text.lines()).find(|(_, line)| line.contains(":\u{a0}") || line.starts_with('\u{a0}'));
+        match pasted {
+            Some((number, _)) => bad("this line has a no-break space")
+                .hint("type a plain one")
+                .at(format_args!("{file}:{number}")),
+            None => explain(error).at(format_args!("{file}{line}")),
+        }
     })?;
     Ok(parsed.unwrap_or_default())
 }
@@ -28,7 +36,9 @@ fn explain(error: &YamlError) -> Error {
         _ => {
             let message = error.render_with_formatter(&UserMessageFormatter);
             let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-            bad(cause).hint("correct that line, then try again")
+            let is_a_count = ["invalid u32", "invalid u64", "invalid usize"].contains(&cause);
+            bad(if is_a_count { "this takes a whole number, without quotes" } else { cause })
+                .hint("correct that line, then try again")
         }
     }
 }

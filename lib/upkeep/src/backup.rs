@@ -82,8 +82,16 @@ fn write(team: &Team, file: &Path, with_secrets: bool) -> Result<Backup> {
     let scratch = tempfile::tempdir_in(file.with_file_name("")).cannot("write beside", file.display())?;
     let secrets_file = team.root.join(SECRETS_FILE).canonicalize().ok();
     let is_skipped = |path: &Path| path == draft.path() || path == scratch.path();
-    let is_secret =
-        |path: &Path| !with_secrets && (holds_secrets(path) || secrets_file.as_deref() == Some(path));
+    // For a team whose folder is a home: the operator's keys and the vendors' logins are never copied.
+    let mut logins = th_sandbox::secrets(team, false)?;
+    let state = team.root.join(STATE_DIR);
+    logins.retain(|path| {
+        Some(path) != secrets_file.as_ref() && Some(path) != state.canonicalize().ok().as_ref()
+    });
+    let is_secret = |path: &Path| {
+        logins.iter().any(|login| login == path)
+            || (!with_secrets && (holds_secrets(path) || secrets_file.as_deref() == Some(path)))
+    };
     let sink = draft.reopen().cannot("write", file.display())?;
     let mut packer = Packer {
         team,
@@ -96,7 +104,6 @@ fn write(team: &Team, file: &Path, with_secrets: bool) -> Result<Backup> {
     packer.add_label()?;
     packer.add_state(&is_skipped)?;
     // Listed anew, because the journal may name commits that were made a moment ago.
-    let state = team.root.join(STATE_DIR);
     packer.add_files(&|path| is_skipped(path) || path == state || is_secret(path))?;
     if let Some(real) = secrets_file.filter(|real| with_secrets && !real.starts_with(&team.root)) {
         packer.backup.outside.retain(|path| *path != real);
@@ -272,7 +279,7 @@ impl Record for Backup {
         page.put(Tone::Good, "Backed up ")
             .line(Tone::Plain, format_args!("{} files to {file} ({size})", self.files));
         for path in &self.secrets_left_out {
-            page.line(Tone::Attention, format_args!("Not in it, without --with-secrets: {}", path.display()));
+            page.line(Tone::Attention, format_args!("Not in it, being secret: {}", path.display()));
         }
         for path in &self.outside {
             page.line(Tone::Attention, format_args!("Not in it, being outside the team: {}", path.display()));

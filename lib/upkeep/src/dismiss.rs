@@ -32,6 +32,8 @@ pub struct Dismissal {
     pub units: Vec<PathBuf>,
     /// The pending tasks that are blocked for want of the persona.
     pub blocks: Vec<String>,
+    /// How many go with the journal.
+    pub open_tasks: usize,
     pub keeps: Vec<String>,
     #[serde(skip)]
     roster: Option<String>,
@@ -48,6 +50,8 @@ impl Dismissal {
         };
         if persona.is_none() && journal.as_ref().is_some_and(Journal::is_shared) {
             plan.keeps.push("the journal in PostgreSQL, and any worker on another machine".into());
+        } else if persona.is_none() {
+            plan.open_tasks = tasks.iter().filter(|task| task.state.is_open()).count();
         }
         if let Some((journal, name)) = journal.zip(plan.persona.as_ref()) {
             let is_theirs =
@@ -306,6 +310,10 @@ impl Record for Dismissal {
         }
         for path in self.units.iter().chain(&self.removes) {
             page.put(Tone::Bad, "  removes ").line(Tone::Plain, path.display());
+        }
+        if self.open_tasks > 0 {
+            page.put(Tone::Bad, "  removes ")
+                .line(Tone::Plain, format_args!("open tasks: {}", self.open_tasks));
         }
         for id in &self.blocks {
             page.put(Tone::Attention, "  blocks  ").line(Tone::Plain, format_args!("the task {id}"));

@@ -21,7 +21,7 @@ macro_rules! skills {
 
 const SKILLS: &[(&str, &str)] =
     skills!["th-basics", "queue-work", "drive-journal", "drive-unattended", "append-steps", "notify"];
-const MEMORY_SKILLS: &[(&str, &str)] = skills!["search-memory"];
+const MEMORY_SKILLS: &[(&str, &str)] = skills!["search-memory", "sweep-memory", "learn"];
 const SEAL: &str = "<!-- `th-init refresh` updates this file until you edit it. ";
 
 /// Each file's path in the team's folder, and its sealed text.

@@ -57,14 +57,19 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
 
     // Work may have begun while the operator was reading.
     Dismissal::plan(&Team::open(&team.root)?, persona)?.stop_units()?;
-    if let Some(file) = file {
-        out.emit(&back_up(&team, Some(&file), args.has(&WITH_SECRETS))?);
-    }
-    let team = Team::open(&team.root)?;
-    let mut dismissal = Dismissal::plan(&team, persona)?;
-    dismissal.carry_out(&team)?;
-    out.emit(&dismissal);
-    Ok(Answer::Yes)
+    let finish = || {
+        if let Some(file) = &file {
+            out.emit(&back_up(&team, Some(file), args.has(&WITH_SECRETS))?);
+        }
+        let team = Team::open(&team.root)?;
+        let mut dismissal = Dismissal::plan(&team, persona)?;
+        dismissal.carry_out(&team).map(|()| out.emit(&dismissal))
+    };
+    finish().map(|()| Answer::Yes).inspect_err(|_| {
+        if !preview.units.is_empty() {
+            th_cli::warn("the team's units are stopped; `th-init units --install` starts them again");
+        }
+    })
 }
 
 fn wants_backup(args: &Args, preview: &Dismissal) -> Result<bool> {

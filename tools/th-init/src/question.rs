@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use th_error::{Cannot, Error, Result};
 
 pub fn ask(question: &str) -> Result<String> {
-    write!(io::stderr(), "{question}: ").cannot("write", "the question")?;
+    // In one piece, so that what is typed ahead cannot land inside it.
+    io::stderr().write_all(format!("{question}: ").as_bytes()).cannot("write", "the question")?;
     let mut answer = String::new();
     match io::stdin().read_line(&mut answer).cannot("read", "the answer")? {
         0 => Err(Error::refused("abandoned", "nothing was changed")),
