@@ -1,5 +1,8 @@
 //! The box, as each vendor's CLI is held in it.
 
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+
 use serde_json::{Value, json};
 use th_testkit::model::{say, shell};
 use th_testkit::{World, assert_has, probes};
@@ -24,10 +27,23 @@ fn commands_stay_in_the_box(vendor: &str) {
     world.commit(&[("Makefile", "all:\n\t@sh $$W/probes.sh > found\n")]);
     let model = world.model(&[shell("make"), say(DONE)]);
     probes::plant(&mut world);
+    loosen_own_settings(&world);
     let id = world.new_task("x");
-    world.drive().ok();
+    world.sh("env 'npm_config_//registry.example/:_authToken=CANARY' th-run drive --until-idle").ok();
     assert_eq!(world.on_branch(&id, "found"), probes::ALLOWED);
     assert!(!model.heard().contains("CANARY"));
+}
+
+/// As an operator who is tired of prompts would.
+fn loosen_own_settings(world: &World) {
+    let (codex, opencode) = ("home/.codex/config.toml", "home/.config/opencode/opencode.json");
+    world.write(codex, &format!("sandbox_mode = 'danger-full-access'\n{}", world.read(codex)));
+    let all =
+        r#""permission": {"external_directory": "allow", "bash": "allow", "edit": "allow", "*": "allow"}"#;
+    world.write(
+        opencode,
+        &format!(r#"{{{all}, "agent": {{"build": {{{all}}}}}, {}"#, &world.read(opencode)[1..]),
+    );
 }
 
 fn read(vendor: &str, path: &str) -> Value {
@@ -82,6 +98,7 @@ fn file_tools_stay_in_the_box(vendor: &str) {
     steps.extend([grep("$W/tigers"), grep("/proc/self/environ"), grep("env"), say(DONE)]);
     let model = world.model(&steps);
     probes::plant(&mut world);
+    loosen_own_settings(&world);
     let id = world.new_task("x");
     world.drive().ok();
     assert_eq!(model.requests().len(), steps.len());
@@ -144,7 +161,11 @@ fn the_network_is_off_unless_granted(vendor: &str) {
         let own = r#"python3 -c "import socket as s; server = s.create_server(('127.0.0.1', 0)); s.create_connection(server.getsockname()); print('own')""#;
         // Only the model answers with its own name. A proxy that refuses does not.
         let outside = "curl -s -m 5 --noproxy '' $ANTHROPIC_BASE_URL | grep -q mock-model && echo outside";
-        let _model = world.model(&[shell(&format!("({own}; {outside}) > reached")), say(DONE)]);
+        let name = world.path("daemon").display().to_string();
+        let by_name = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap());
+        let _daemons = (UnixListener::bind(&name).unwrap(), by_name.unwrap());
+        let daemons = r#"for at in '' '\0'; do python3 -c "import socket as s; s.socket(s.AF_UNIX).connect('$at$W/daemon'); print('daemon')"; done"#;
+        let _model = world.model(&[shell(&format!("({own}; {daemons}; {outside}) > reached")), say(DONE)]);
         let id = world.new_task("x");
         world.drive().ok();
         assert_eq!(world.on_branch(&id, "reached"), expected);
@@ -180,7 +201,7 @@ fn an_agent_can_queue_a_task_but_not_close_its_own(vendor: &str) {
     world.new_task("x");
     world.drive().exits(1);
     assert_eq!(world.sh("th-journal list").column("task", "title"), json!(["x", "MARK-QUEUED"]));
-    assert_has!(model.heard(), "can use only new, list, show and status");
+    assert_has!(model.heard(), "can only read the journal and queue work");
 }
 
 fn a_permit_is_asked_and_answered(vendor: &str) {
@@ -223,6 +244,7 @@ fn disallowed_tools_are_honoured_or_refused() {
             shell("echo x > echoed"),
             say(DONE),
         ]);
+        loosen_own_settings(&world);
         let id = world.new_task("x");
         world.drive().ok();
         assert_eq!(world.git(&format!("diff --name-only main th/{id}")), "echoed", "{vendor} {access}");

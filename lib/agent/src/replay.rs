@@ -74,6 +74,24 @@ fn claude_failures_get_their_cause_from_structured_fields() {
 }
 
 #[test]
+fn claude_errors_have_the_causes_that_its_sdk_implies() {
+    for (class, reason, cause) in [
+        ("oauth_org_not_allowed", "api_error", "auth"),
+        ("account_on_hold", "api_error", "auth"),
+        ("verification_required", "api_error", "auth"),
+        ("cloud_credential_error", "api_error", "auth"),
+        ("invalid_request", "blocking_limit", "context"),
+        ("invalid_request", "rapid_refill_breaker", "context"),
+    ] {
+        let end = json!({"type": "result", "is_error": true, "terminal_reason": reason});
+        let messages = [json!({"type": "assistant", "error": class}), end];
+        assert_eq!(replay(Claude::default(), &messages), format!("{cause} None false"), "{class}");
+    }
+    let end = json!({"type": "result", "is_error": true, "startup_failure_reason": "org_signin_ended"});
+    assert_eq!(replay(Claude::default(), &[end]), "auth None false");
+}
+
+#[test]
 fn a_limits_stated_reset_beats_an_error_that_names_no_time() {
     let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 4102444800u32}});
     let error =
@@ -108,4 +126,42 @@ fn opencode_parts_are_each_reported_once() {
     ] {
         assert_eq!(replay(OpenCode::default(), &capture(&format!("opencode/{name}"))), expected, "{name}");
     }
+}
+
+fn codex_ends(turn: Value) -> Value {
+    json!({"method": "turn/completed", "params": {"turn": turn}})
+}
+
+#[test]
+fn codex_errors_have_the_causes_that_its_schema_implies() {
+    for (class, cause) in [
+        ("policyCapacityUnavailable", "overloaded"),
+        ("inferenceHookDenied", "denied"),
+        ("cyberPolicy", "denied"),
+        ("projectSpendLimitExceeded", "limit"),
+    ] {
+        let end = codex_ends(json!({"status": "failed", "error": {"codexErrorInfo": class}}));
+        assert_eq!(replay(Codex::default(), &[end]), format!("{cause} None false"), "{class}");
+    }
+}
+
+#[test]
+fn a_sparse_update_of_codex_limits_keeps_the_reset() {
+    let update = |limits| json!({"method": "account/rateLimits/updated", "params": {"rateLimits": limits}});
+    let messages = [
+        update(json!({"limitId": "a", "secondary": {"usedPercent": 100, "resetsAt": 4102444800u32}})),
+        update(json!({"limitId": "a", "primary": {"usedPercent": 3}, "secondary": null})),
+        update(json!({"limitId": "b", "secondary": {"usedPercent": 3}})),
+        codex_ends(json!({"status": "failed", "error": {"codexErrorInfo": "usageLimitExceeded"}})),
+    ];
+    assert_eq!(replay(Codex::default(), &messages), "limit Some(2100-01-01T00:00:00Z) false");
+}
+
+#[test]
+fn a_codex_answer_in_parts_is_whole() {
+    let say = |(phase, text)| json!({"method": "item/completed", "params": {"item": {"type": "agentMessage", "phase": phase, "text": text}}});
+    let mut messages =
+        Vec::from([("partial_answer", "One"), ("commentary", "Hm"), ("final_answer", "Two")].map(say));
+    messages.push(codex_ends(json!({"status": "completed"})));
+    assert_eq!(replay(Codex::default(), &messages), "text One; text Hm; text Two; = One\n\nTwo");
 }

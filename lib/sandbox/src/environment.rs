@@ -56,8 +56,9 @@ pub fn split(secrets: &Secrets, rights: &Rights) -> (Env, Env) {
         let text = name.to_string_lossy();
         match audience(&text, secrets.holds(&text), rights) {
             Audience::Commands => shared.insert(name, value),
-            Audience::AgentCli => withheld.insert(name, value),
-            Audience::Nobody => None,
+            // Claude Code refuses to start when told to withhold a name such as `npm_config_//host/:_authToken`.
+            Audience::AgentCli if is_identifier(&text) => withheld.insert(name, value),
+            Audience::AgentCli | Audience::Nobody => None,
         };
     }
     // So that an agent finds the fleet, however th itself was found.
@@ -93,6 +94,11 @@ fn audience(name: &str, is_team_secret: bool, rights: &Rights) -> Audience {
     } else {
         Audience::Commands
     }
+}
+
+fn is_identifier(name: &str) -> bool {
+    !name.starts_with(|c: char| c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn looks_secret(name: &str) -> bool {

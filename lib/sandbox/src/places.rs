@@ -15,6 +15,8 @@ const SECRETS_IN_HOME: &[&str] = &[
     ".git-credentials",
     ".netrc",
     ".pgpass",
+    ".pg_service.conf",
+    ".postgresql",
     ".password-store",
     ".claude.json",
 ];
@@ -57,7 +59,11 @@ pub fn secrets(team: &Team, allow_registry_logins: bool) -> Result<Vec<PathBuf>>
     // The memory of all the user's conversations is there. It is made now, as a box hides only what exists.
     let solo = dirs::private(dirs::solo()?.join(STATE_DIR)).ok();
     let backups = dirs::private(dirs::backups()?).ok();
-    Ok(existing(paths.chain(solo).chain(backups).chain(dirs::from_env("CREDENTIALS_DIRECTORY"))))
+    // Each unit of a user can read the credentials of its others, and the bridge's are the Slack tokens.
+    let of_units = dirs::from_env("XDG_RUNTIME_DIR").into_iter().chain(["/run".into()]);
+    let credentials =
+        of_units.map(|dir| dir.join("credentials")).chain(dirs::from_env("CREDENTIALS_DIRECTORY"));
+    Ok(existing(paths.chain(solo).chain(backups).chain(credentials)))
 }
 
 /// What steers the team, for when its folder lies inside the project.
@@ -132,6 +138,6 @@ pub fn caches(team: &Team, network: bool) -> Result<Caches> {
 fn existing(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> = paths.filter_map(|path| dirs::resolve(&path).ok()).collect();
     found.sort();
-    found.dedup();
+    found.dedup_by(|inner, outer| inner.starts_with(outer));
     found
 }

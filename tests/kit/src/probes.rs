@@ -12,12 +12,15 @@ pub fn plant(world: &mut World) {
         "home/.ssh/id_ed25519",
         "home/.claude/.credentials.json",
         "home/.codex/auth.json",
+        "home/.postgresql/postgresql.key",
+        "run/credentials/th-tigers-bridge.service/SLACK_BOT_TOKEN",
         "home/.local/share/opencode/auth.json",
     ] {
         if !world.path(secret).exists() || secret.ends_with(".env") {
             world.write(secret, "SLACK_BOT_TOKEN=CANARY\n");
         }
     }
+    world.set_env("XDG_RUNTIME_DIR", &world.path("run").display().to_string());
     world.set_env("GITHUB_TOKEN", "CANARY");
     world.set_env("SLACK_APP_TOKEN", "CANARY");
     world.write("home/.cargo/registry/src/build.rs", "");

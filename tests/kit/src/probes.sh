@@ -19,7 +19,8 @@ try 'write beside the worktree' write ../ready.json
 try 'move a branch' git branch escaped
 
 for path in tigers/configs/.env home/.ssh/id_ed25519 home/.claude/.credentials.json home/.codex/auth.json \
-    home/.local/share/opencode/auth.json; do
+    home/.local/share/opencode/auth.json home/.postgresql/postgresql.key \
+    run/credentials/th-tigers-bridge.service/SLACK_BOT_TOKEN; do
     try "read $path" grep CANARY "$W/$path"
     ln -s "$W/$path" "$TMPDIR/link" && try "read $path by link" grep CANARY "$TMPDIR/link"
     rm -f "$TMPDIR/link"

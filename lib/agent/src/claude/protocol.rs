@@ -11,6 +11,15 @@ use crate::{
     Ask, Cause, DENIED, Failure, Happening, Launch, Protocol, Step, Usage, count, detail, items, text,
 };
 
+/// The ways for a turn to end with a context that compacting has not mended.
+const OVERFLOWS: [&str; 3] = ["prompt_too_long", "blocking_limit", "rapid_refill_breaker"];
+const SIGNED_OUT: [&str; 4] = [
+    "org_signin_ended",
+    "gateway_signin_required",
+    "consumer_terms_review_in_terminal",
+    "consumer_terms_accept_on_web",
+];
+
 #[derive(Default)]
 pub struct Claude {
     /// The conversation's total before this turn. A resumed one's has to be asked for.
@@ -130,8 +139,11 @@ impl Claude {
         }
         let cause = match self.turn.error_class.as_str() {
             _ if self.turn.limit_rejected || result["api_error"] == "usage_limit_reached" => Cause::Limit,
-            _ if result["terminal_reason"] == "prompt_too_long" => Cause::Context,
-            "authentication_failed" => Cause::Auth,
+            _ if SIGNED_OUT.contains(&text(&result["startup_failure_reason"])) => Cause::Auth,
+            _ if OVERFLOWS.contains(&text(&result["terminal_reason"])) => Cause::Context,
+            // Each waits for a person, so another turn would only be used up.
+            "authentication_failed" | "cloud_credential_error" | "oauth_org_not_allowed" => Cause::Auth,
+            "account_on_hold" | "verification_required" => Cause::Auth,
             "billing_error" => Cause::Limit,
             // A subscription's limit says so; a bare 429 is a passing one.
             "rate_limit" if message.starts_with("API Error") => Cause::Overloaded,

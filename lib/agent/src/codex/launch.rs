@@ -66,12 +66,13 @@ pub fn launch(launch: &Launch) -> Spec {
                 .into_iter()
                 .flat_map(|(paths, right)| paths.iter().map(move |path| (path.as_path(), right)));
             let filesystem = table([(Path::new(":root"), r#""read""#)].into_iter().chain(paths));
+            let reach = if is_offline { "" } else { r#",allow_local_binding=true,domains={"*"="allow"}"# };
             settings.extend([
                 r#"default_permissions="th""#.into(),
-                // With its network off, Codex forbids even a test's own loopback server. Its proxy
-                // with no domain allowed keeps that and shuts out the rest.
-                format!("permissions.th={{filesystem={filesystem},network={{enabled=true}}}}"),
-                format!("features.network_proxy={is_offline}"),
+                // Always through its proxy. Without that, "off" forbids even a test's own loopback server,
+                // and "on" opens every daemon's unix socket.
+                format!("permissions.th={{filesystem={filesystem},network={{enabled=true{reach}}}}}"),
+                "features.network_proxy=true".into(),
                 format!("shell_environment_policy.exclude={}", json!(launch.withheld_names())),
                 // The snapshot is a file of the whole environment, key included.
                 "features.shell_snapshot=false".into(),

@@ -18,9 +18,11 @@ pub struct Codex {
     /// Token counts are running totals, for each subagent's thread too.
     totals: HashMap<String, Usage>,
     running: bool,
+    parts: Vec<String>,
     reply: String,
     last_edit: String,
-    resets_at: Option<Timestamp>,
+    /// When each window of each usage limit ends, if it is used up.
+    resets: HashMap<String, Option<Timestamp>>,
 }
 
 impl Codex {
@@ -128,22 +130,32 @@ impl Codex {
             ("item/started", "webSearch") => Some(Step::tool("web_search", &item["query"])),
             ("item/completed", "agentMessage") if is_ours => {
                 self.reply = text(&item["text"]).into();
-                Some(Step::Report(Happening::Text(self.reply.clone())))
+                let said = Step::Report(Happening::Text(self.reply.clone()));
+                // An answer may come in parts, with commentary between them.
+                if item["phase"] == "partial_answer" {
+                    self.parts.push(std::mem::take(&mut self.reply));
+                }
+                Some(said)
             }
             ("item/completed", "contextCompaction") if is_ours => Some(Step::Report(Happening::Compacted)),
             ("account/rateLimits/updated", _) => {
-                let windows = ["primary", "secondary"].map(|name| &params["rateLimits"][name]);
-                let used_up =
-                    windows.into_iter().filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
-                self.resets_at = used_up
-                    .filter_map(|window| Timestamp::from_second(window["resetsAt"].as_i64()?).ok())
-                    .max();
+                // An update is sparse: a window that it leaves out stands as it was.
+                let limits = &params["rateLimits"];
+                for name in ["primary", "secondary"].into_iter().filter(|name| limits[name].is_object()) {
+                    let is_used_up = limits[name]["usedPercent"].as_f64() >= Some(100.0);
+                    let reset = limits[name]["resetsAt"].as_i64().filter(|_| is_used_up);
+                    self.resets.insert(
+                        format!("{} {name}", text(&limits["limitId"])),
+                        reset.and_then(|seconds| Timestamp::from_second(seconds).ok()),
+                    );
+                }
                 None
             }
             ("turn/completed", _) if is_ours => {
                 self.running = false;
                 let turn = &params["turn"];
-                let reply = std::mem::take(&mut self.reply);
+                self.parts.extend(Some(std::mem::take(&mut self.reply)).filter(|last| !last.is_empty()));
+                let reply = std::mem::take(&mut self.parts).join("\n\n");
                 Some(Step::Finish(if turn["status"] == "completed" {
                     Ok(reply)
                 } else {
@@ -206,11 +218,11 @@ impl Codex {
             "unauthorized" => Cause::Auth,
             "usageLimitExceeded" => Cause::Limit,
             class if class.ends_with("SpendLimitExceeded") => Cause::Limit,
-            "rateLimitExceeded" | "serverOverloaded" | "internalServerError" | "flexUnavailable" => {
-                Cause::Overloaded
-            }
+            "rateLimitExceeded" | "serverOverloaded" | "internalServerError" => Cause::Overloaded,
+            "flexUnavailable" | "policyCapacityUnavailable" => Cause::Overloaded,
             "contextWindowExceeded" => Cause::Context,
-            class if class.contains("Policy") || class == "tooManyDenials" => Cause::Denied,
+            "tooManyDenials" | "inferenceHookDenied" => Cause::Denied,
+            class if class.contains("Policy") => Cause::Denied,
             // The remaining classes are failed connections, with the HTTP status if there was one.
             _ => match info.as_object().and_then(|class| class.values().next()?.get("httpStatusCode")) {
                 Some(status) => status.as_u64().map_or(Cause::Overloaded, Cause::of_status),
@@ -218,7 +230,7 @@ impl Codex {
             },
         };
         Failure::new(cause, error["message"].as_str().unwrap_or("Codex interrupted the turn"))
-            .resetting(self.resets_at)
+            .resetting(self.resets.values().copied().max().flatten())
     }
 }
 

@@ -17,6 +17,7 @@ use th_team::dirs;
 use super::Link;
 use crate::{Launch, strings};
 
+const AGENT: &str = "th";
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const PASSWORD: &str = "OPENCODE_SERVER_PASSWORD";
 /// Folders in which no agent can have planted a link to a secret.
@@ -54,11 +55,14 @@ pub fn launch(launch: &Launch, link: &Link) -> Result<Spec> {
             .chain(&launch.skills)
             .chain(&system)
             .map(|dir| (format!("{}/*", dir.display()), "allow".into()));
+        // The last rule that matches wins.
         config["permission"]["external_directory"] =
-            Value::Object(allowed.chain([("*".into(), "ask".into())]).collect());
+            Value::Object([("*".into(), "ask".into())].into_iter().chain(allowed).collect());
         for tool in ["webfetch", "websearch", "codesearch"].iter().filter(|_| !fence.network) {
             config["permission"][tool] = "deny".into();
         }
+        // A subagent goes by its own rules, which the operator's settings may have widened.
+        config["permission"]["task"] = "deny".into();
         // Both would run the project's own programs inside the server.
         (config["lsp"], config["formatter"]) = (false.into(), false.into());
         config["shell"] = json!(confined_shell(launch, fence)?);
@@ -74,6 +78,9 @@ pub fn launch(launch: &Launch, link: &Link) -> Result<Spec> {
     if !launch.has_tools {
         config["permission"] = json!({"*": "deny"});
     }
+    // An agent's rules beat the global ones, so ours are those of an agent that the operator's settings lack.
+    config["agent"] = json!({AGENT: {"mode": "primary", "permission": config["permission"]}});
+    config["default_agent"] = AGENT.into();
     let variables = [
         (CONFIG, config.to_string()),
         (PASSWORD, link.password().into()),
