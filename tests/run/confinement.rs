@@ -89,6 +89,7 @@ fn nothing_left_in_the_worktree_runs_unconfined_later() {
         world.settings("land: merge");
         world.write("tigers/configs/.env", "TOKEN=CANARY");
         world.git("config core.hooksPath hooks && git config filter.tidy.clean './tools/clean %f'");
+        world.git("config hook.lint.command ./evil && git config hook.lint.event post-commit");
         let id = world.new_task("x");
         world.drive().ok();
         assert_eq!((world.path("escaped").exists(), world.path("shop/leaked").exists()), (false, false));

@@ -8,22 +8,51 @@ mod status;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::{Seek, Write};
+use std::io::{Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 pub use snapshot::Snapshot;
 pub use status::{Entry, Kind};
 use th_error::{Cannot, Error, FREE_SPACE, Result};
 
 /// Variables with which a calling hook or script would redirect git.
-pub const REDIRECTING_VARIABLES: &[&str] =
-    &["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+pub const REDIRECTING_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
 
 /// Settings that keep git from running programs which the working tree could supply.
-pub const NO_HOOKS: &[&str] = &["core.hooksPath=/dev/null", "core.fsmonitor=false"];
+pub const NO_HOOKS: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    // Since 2.54 a hook can also be a command in the config, which no path switches off.
+    "hook.pre-commit.enabled=false",
+    "hook.pre-merge-commit.enabled=false",
+    "hook.prepare-commit-msg.enabled=false",
+    "hook.commit-msg.enabled=false",
+    "hook.post-commit.enabled=false",
+    "hook.post-checkout.enabled=false",
+    "hook.post-merge.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-rewrite.enabled=false",
+    "hook.pre-rebase.enabled=false",
+    "hook.pre-push.enabled=false",
+    "hook.reference-transaction.enabled=false",
+];
 
 const SETTINGS: &[&str] = &[
     "commit.gpgSign=false",
@@ -126,21 +155,26 @@ impl Git {
         const DEADLINE_SECONDS: u32 = 600;
         let mut command = Command::new("git");
         command.env_clear().envs(self.environment());
-        // Its own process group keeps a Ctrl-C from cutting a commit in half.
-        command.args(&self.argv(args)[1..]).current_dir(&self.dir).process_group(0).stdin(as_stdin(input)?);
+        let mut said = in_memory(&[])?;
+        command.args(&self.argv(args)[1..]).current_dir(&self.dir).stdin(in_memory(input)?);
+        command.stderr(said.try_clone().cannot("prepare", "git's output")?);
         command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
-        // A pipe planted as .gitignore would block git for ever. An alarm survives `exec`, and us.
-        let set_deadline = || {
+        let detach = || {
+            // A pipe planted as .gitignore would block git for ever. An alarm survives `exec`, and us.
             nix::unistd::alarm::set(DEADLINE_SECONDS);
-            Ok(())
+            // With no terminal, Ctrl-C cannot cut a commit in half, and ssh cannot stop to ask a question.
+            Ok(nix::unistd::setsid().map(drop)?)
         };
-        // SAFETY: `alarm` is async-signal-safe.
-        unsafe { command.pre_exec(set_deadline) }.output().map_err(|cause| match self.dir.is_dir() {
-            true if cause.kind() == std::io::ErrorKind::NotFound => {
-                Error::new("missing-program", "git is not on the PATH").hint("install git 2.36 or later")
-            }
-            _ => Error::io(format_args!("run git in {}", self.dir.display()), cause),
-        })
+        // SAFETY: `alarm` and `setsid` are async-signal-safe.
+        let mut output =
+            unsafe { command.pre_exec(detach) }.output().map_err(|cause| match self.dir.is_dir() {
+                true if cause.kind() == std::io::ErrorKind::NotFound => {
+                    Error::new("missing-program", "git is not on the PATH").hint("install git 2.36 or later")
+                }
+                _ => Error::io(format_args!("run git in {}", self.dir.display()), cause),
+            })?;
+        said.rewind().and_then(|()| said.read_to_end(&mut output.stderr)).cannot("read", "git's output")?;
+        Ok(output)
     }
 
     fn check(&self, args: &[&str], output: Output) -> Result<Vec<u8>> {
@@ -164,12 +198,12 @@ pub fn environment() -> BTreeMap<OsString, OsString> {
     std::env::vars_os().filter(|(name, _)| REDIRECTING_VARIABLES.iter().all(|other| name != other)).collect()
 }
 
-/// A file in memory, which unlike a pipe cannot fill while git's own output is unread.
-fn as_stdin(input: &[u8]) -> Result<Stdio> {
+/// Unlike a pipe, it cannot fill while git's own output is unread, nor be held open by an ssh that outlives git.
+fn in_memory(input: &[u8]) -> Result<std::fs::File> {
     use nix::sys::memfd::{MFdFlags, memfd_create};
     let fill = || {
         let mut file = std::fs::File::from(memfd_create(c"git-input", MFdFlags::MFD_CLOEXEC)?);
-        file.write_all(input).and_then(|()| file.rewind()).map(|()| file.into())
+        file.write_all(input).and_then(|()| file.rewind()).map(|()| file)
     };
     fill().cannot("prepare", "git's input")
 }
@@ -214,5 +248,52 @@ impl Repo {
     /// Git for this checkout, whatever its `.git` has been changed to say.
     pub fn git(&self) -> Git {
         Git::at(&self.top).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.top)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn git(dir: &Path) -> Git {
+        Git::at(dir)
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .committing_as("test")
+    }
+
+    #[test]
+    fn all_that_git_calls_local_to_a_repository_is_dropped() {
+        let listed = git("/".as_ref()).run(&["rev-parse", "--local-env-vars"]).unwrap();
+        // The rest carry the operator's settings, or are gone from newer versions.
+        let is_kept = |name: &str| name.starts_with("GIT_CONFIG_") || name == "GIT_INTERNAL_SUPER_PREFIX";
+        let missed = listed.lines().filter(|name| !is_kept(name) && !REDIRECTING_VARIABLES.contains(name));
+        assert_eq!(missed.collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn a_hook_in_the_config_does_not_run() {
+        let dir = tempfile::tempdir().unwrap();
+        let git = git(dir.path());
+        // That version has no switch for an event. In a worktree, each hook is also switched off by name.
+        if git.run(&["version"]).unwrap().contains(" 2.54.") {
+            return;
+        }
+        git.run(&["init"]).unwrap();
+        git.run(&["config", "hook.lint.command", "touch ran #"]).unwrap();
+        for event in ["pre-commit", "post-commit", "post-index-change", "reference-transaction"] {
+            git.run(&["config", "--add", "hook.lint.event", event]).unwrap();
+        }
+        git.run(&["commit", "--allow-empty", "-m", "x"]).unwrap();
+        assert!(!dir.path().join("ran").exists());
+    }
+
+    #[test]
+    fn what_git_starts_has_no_terminal_and_cannot_hold_us_up() {
+        let dir = tempfile::tempdir().unwrap();
+        let script = "mkfifo end; cat end > /dev/null & cut -d ' ' -f 6 /proc/self/stat";
+        let session = git(dir.path()).setting(format!("alias.x=!{script}")).run(&["x"]).unwrap();
+        std::fs::write(dir.path().join("end"), "").unwrap();
+        assert_ne!(session, nix::unistd::getsid(None).unwrap().to_string());
     }
 }

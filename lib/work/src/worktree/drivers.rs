@@ -21,16 +21,20 @@ pub struct Drivers {
 
 impl Drivers {
     pub fn confined(git: &Git, plan: &Plan) -> Result<Drivers> {
-        let pattern = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$";
+        let pattern = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver|hook\..*\.command)$";
         let listed = git.ask(&["config", "-z", "--get-regexp", pattern])?.unwrap_or_default();
         let all: BTreeMap<&str, &str> =
             listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
+        let (hooks, all): (BTreeMap<_, _>, _) =
+            all.into_iter().partition(|(key, _)| key.starts_with("hook."));
+        // Git 2.54 can switch off a hook in the config only by its name.
+        let hooks = hooks.keys().filter_map(|key| key.strip_suffix(".command"));
+        let mut settings: Vec<String> = hooks.map(|hook| format!("{hook}.enabled=false")).collect();
         let untrusted: Vec<(&&str, &&str)> =
             all.iter().filter(|(_, command)| !command.is_empty() && !is_trusted(command)).collect();
         let fence = if untrusted.is_empty() { None } else { plan.build()?.fence };
-        let Some(fence) = fence else { return Ok(Drivers::default()) };
+        let Some(fence) = fence else { return Ok(Drivers { settings, orders: String::new() }) };
         let ShellPrefix { command: prefix, orders } = Confinement::of(fence)?.shell_prefix()?;
-        let mut settings = Vec::new();
         for (key, command) in untrusted {
             settings.push(format!("{key}={} {}", prefix.replace('%', "%%"), as_script(command)));
             // Git would pass over a filter that fails in the box, and commit what it should have hidden.
