@@ -23,6 +23,7 @@ pub use tx::{Tx, json, parsed};
 /// In pages. Each process that opens an idle database reads its whole log, so the log is kept short.
 /// Emptying it costs extra syncs, so that is not done by every process, as SQLite would on closing.
 const LONGEST_LOG: i64 = 40;
+const FIND_THE_HOLDER: &str = "find the process that holds it, with `fuser`, then try again";
 
 pub struct Database {
     connection: Mutex<Connection>,
@@ -84,14 +85,19 @@ impl Database {
 
     /// For after a long run of writes. If a reader stays in the way, a later write does it.
     pub fn empty_log(&self) -> Result<()> {
-        let emptied = self.connection().query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-        emptied.map_err(|cause| explain(&self.path, cause))
+        self.truncate_log().map(drop)
     }
 
     /// Writes the file anew, so that nothing of a deleted row is left in it or in its log.
     pub fn scrub(&self) -> Result<()> {
         self.connection().execute_batch("VACUUM").map_err(|cause| explain(&self.path, cause))?;
-        self.empty_log()
+        self.truncate_log()?.then_some(()).ok_or_else(|| {
+            Error::new(
+                "database-busy",
+                format!("a reader keeps deleted rows in the log of {}", self.path.display()),
+            )
+            .hint(FIND_THE_HOLDER)
+        })
     }
 
     /// Wakes when any process has committed a transaction that called [`Tx::announce`].
@@ -101,6 +107,13 @@ impl Database {
 
     pub fn ring(&self) {
         bell::ring(&self.path.with_extension("bell"));
+    }
+
+    /// False if a reader stayed in the way, which SQLite tells in a column and not as an error.
+    fn truncate_log(&self) -> Result<bool> {
+        let is_busy =
+            self.connection().query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+        Ok(!is_busy.map_err(|cause| explain(&self.path, cause))?)
     }
 
     /// Done before a write, which then starts the log over. Overwriting it syncs faster than growing it.
@@ -157,9 +170,14 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
     let (code, hint) = match cause.sqlite_error_code() {
         // A full disk or quota also shows as a failure to grow one of the files.
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => ("disk-full", FREE_SPACE),
-        Some(ErrorCode::DatabaseBusy) => {
-            ("database-busy", "find the process that holds it, with `fuser`, then try again")
+        Some(ErrorCode::DatabaseBusy | ErrorCode::FileLockingProtocolFailed) => {
+            ("database-busy", FIND_THE_HOLDER)
         }
+        // The file is sound, and restoring it would only lose work.
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TooBig) => {
+            ("database", "correct what was to be stored")
+        }
+        Some(ErrorCode::OutOfMemory) => ("database", "free some memory, then try again"),
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             ("not-permitted", "check that its folder is yours and that the disk has room")
         }
@@ -167,4 +185,22 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
     };
     let name = path.file_stem().unwrap_or_default().display();
     Error::new(code, format!("cannot use the {name} {}: {cause}", path.display())).hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scrub_that_a_reader_holds_up_fails_and_a_refused_row_is_no_damage() {
+        let dir = tempfile::tempdir().unwrap();
+        let open = || Database::open(&dir.path().join("t.db"), &["CREATE TABLE t (n UNIQUE)"]).unwrap();
+        let (writer, reader) = (open(), open());
+        writer.connection().busy_timeout(Duration::ZERO).unwrap();
+        let insert = || writer.write(|tx| tx.execute("INSERT INTO t VALUES (1)", []));
+        assert_eq!(insert().and_then(|_| insert()).unwrap_err().code, "database");
+        let held_up = reader.read(|tx| tx.fact::<u8>("", "").and_then(|_| writer.scrub()));
+        assert_eq!(held_up.unwrap_err().code, "database-busy");
+        writer.scrub().unwrap();
+    }
 }

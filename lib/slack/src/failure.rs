@@ -49,6 +49,8 @@ impl Failure {
             | "request_timeout"
             | "team_added_to_org"
             | "org_login_required"
+            | "accesslimited"
+            | "message_limit_exceeded"
             | "migration_in_progress" => {
                 return Failure::Unreachable(format!("Slack says {code}"));
             }
@@ -112,5 +114,19 @@ impl fmt::Display for Failure {
             Failure::Unreachable(why) | Failure::Uncertain(why) => f.write_str(why),
             Failure::Unauthorized(error) | Failure::Refused(error) => error.fmt(f),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_passes_with_time_or_another_network_is_kept_for_later() {
+        let failure = |code| Failure::of_answer(&serde_json::json!({"error": code}), "C1");
+        for code in ["accesslimited", "message_limit_exceeded", "org_login_required"] {
+            assert!(matches!(failure(code), Failure::Unreachable(_)), "{code}");
+        }
+        assert!(failure("ekm_access_denied").is_refusal(&["ekm_access_denied"]));
     }
 }
