@@ -1,8 +1,10 @@
 //! Reaching the server, losing it, and moving a journal to and from it.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use serde_json::json;
+use th_pg::{Address, Database, Mode, Tx};
 use th_testkit::postgres::{Postgres, psql};
 use th_testkit::{Signal, World, assert_has, pick, wait_until};
 
@@ -45,9 +47,18 @@ fn tls_is_as_the_url_asks() {
     }
     list("localhost", "sslmode=disable").fails(2, "no encryption");
     list("localhost", "sslmode=verify_full").fails(2, "did you mean `verify-full`?");
+    list("localhost", "sslmode=prefer&sslrootcert=system").fails(2, "too weak");
     restart("cert");
     list("localhost", "sslcert=$W/th.pem&sslkey=$W/th.key").ok();
     list("localhost", "").fails(2, "client certificate");
+
+    world
+        .sh(&format!("cd $W; {issue} -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout localhost.key -out localhost.pem"))
+        .ok();
+    restart("scram-sha-256");
+    list("localhost", "sslmode=verify-full&sslrootcert=$W/localhost.pem").ok();
+    list("127.0.0.1", "sslmode=verify-full&sslrootcert=$W/localhost.pem").fails(2, "not valid for name");
+    list("localhost", "sslmode=verify-ca&sslrootcert=$W/ours.pem").fails(2, "invalid peer certificate");
 }
 
 #[test]
@@ -58,6 +69,7 @@ fn a_wrong_address_is_explained_and_the_password_stays_secret() {
     for (wrong, cause) in [
         (url.replace("CANARY-pg", "CANARY-wrong"), "password authentication failed"),
         (url.replace(":CANARY-pg", ""), "with its password"),
+        (url.replace("CANARY-pg", "a@CANARY"), "more than one @"),
         (format!("{url}x"), "create that database"),
         (format!("{url}?colour=CANARY"), "cannot be read"),
         (url.replace("postgres:", "mysql:"), "neither `local` nor"),
@@ -158,4 +170,38 @@ fn a_reader_of_events_misses_none_that_commit_out_of_order() {
     assert_eq!((claims.all("task").len(), claimed.len()), (200, 200));
     assert_eq!((0..200).map(|_| watch.next("event")["task"].to_string()).collect::<HashSet<_>>(), claimed);
     watch.end(Signal::SIGTERM);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_url_reaches_a_server_that_can_hold_the_journal() {
+    let ((server, url), world) = (server(), World::with_agent(""));
+    let new = |url: &str| world.sh(&format!("TH_JOURNAL='{url}' th-journal new 小虎"));
+    let socket = server.url(&server.dir().display().to_string().replace('/', "%2F"));
+    new(&format!("{socket}?sslmode=require")).ok();
+
+    psql(&url, "CREATE DATABASE thx ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+    new(&format!("{url}x")).fails(2, "has the encoding LATIN1");
+
+    let standby = Postgres::start("default_transaction_read_only = on");
+    let both =
+        format!("{},{}", standby.url("127.0.0.1").trim_end_matches("/th"), url.split_once('@').unwrap().1);
+    new(&both).ok();
+
+    let frozen = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    new(&format!("postgres://th@{}/th?connect_timeout=1", frozen.local_addr().unwrap()))
+        .fails(2, "does not answer");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_transaction_that_the_server_gave_up_is_not_acknowledged() {
+    let (_server, url) = server();
+    let database = Database::at(Address::parse(&url).unwrap(), &["CREATE TABLE t (n INT PRIMARY KEY)"]);
+    let insert = |tx: &Tx| tx.batch("INSERT INTO t VALUES (1)");
+    let write = |work: &dyn Fn(&Tx)| {
+        database.transact(Mode::Alone, Duration::ZERO, |tx| Some(insert(tx).map(|()| work(tx)))).is_ok()
+    };
+    assert_eq!((write(&|tx| drop(insert(tx))), psql(&url, "TABLE t")), (false, "".into()));
+    assert_eq!((write(&|tx| drop(tx.attempt(|| insert(tx)))), psql(&url, "TABLE t")), (true, "1".into()));
 }

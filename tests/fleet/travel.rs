@@ -139,3 +139,45 @@ fn hosts_share_the_budget_the_pauses_and_the_schedules_and_tell_once() {
     drives.into_iter().for_each(|drive| drop(drive.end(Signal::SIGTERM).ok()));
     assert_eq!(workers().len(), 0);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_worker_that_stalls_before_there_is_a_fence_cannot_overwrite_a_finished_task() {
+    let (_server, url) = server();
+    let world = team(&url, "echo $HOST > by; echo 'TH: done'", "");
+    let [a, b] = ["a", "b"].map(|name| host(&world, name));
+    let git = world.sh("command -v git").ok().stdout;
+    let stall = "touch $W/stalled; until [ -e $W/go ]; do sleep 0.01; done";
+    world.write(
+        "slow/git",
+        &format!("#!/bin/sh\ncase $* in *--atomic*) {stall} ;; esac\nexec {} \"$@\"\n", git.trim()),
+    );
+    let id = world.new_task("x");
+    let stale = world.start(&format!("{a} th-journal claim | PATH=$W/slow:$PATH th-run"));
+    wait_until("a has stalled", || world.path("stalled").exists());
+    world.expire_leases();
+    world.sh(&format!("{b} th-run drive --until-idle")).ok();
+    let before = on_remote(&world, "for-each-ref");
+    world.write("go", "");
+    stale.finish();
+    assert_eq!(on_remote(&world, "for-each-ref"), before);
+    assert_eq!(on_remote(&world, &format!("show th/{id}:by")), "b");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn half_a_fetch_is_completed_and_a_remote_without_atomic_pushes_is_named() {
+    let (_server, url) = server();
+    let world = team(&url, "echo 'TH: done'", "");
+    let a = host(&world, "a");
+    world.commit(&[("answer", "42\n")]);
+    world.git(
+        "push -q origin main && git cat-file commit main | git -C $W/a/shop hash-object -t commit -w --stdin",
+    );
+    world.new_task("x --check 'grep -qx 42 answer'");
+    assert_eq!(world.sh(&format!("{a} th-run drive --until-idle")).ok().one("task")["verified"], true);
+
+    on_remote(&world, "config receive.advertiseAtomic false");
+    world.new_task("y");
+    assert_has!(world.drive().exits(1).one("task")["reason"], "does not support --atomic");
+}

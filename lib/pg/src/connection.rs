@@ -23,6 +23,8 @@ const SETTINGS: &str = "SET search_path = th; SET idle_in_transaction_session_ti
 pub enum Mode {
     /// Sees one moment.
     Read,
+    /// Only reads, once every write that is under way has ended.
+    Settled,
     /// Runs beside others of its kind, and has to lock the rows that it reads.
     Shared,
     /// Runs while no other writer does.
@@ -35,6 +37,8 @@ pub struct Connection {
     statements: HashMap<String, Statement>,
     zone: String,
     is_broken: bool,
+    /// After an error the server answers COMMIT by rolling back, and calls that a success.
+    aborted_by: Option<Error>,
 }
 
 pub struct Tx<'a> {
@@ -55,9 +59,11 @@ impl Connection {
             statements,
             zone: String::new(),
             is_broken: false,
+            aborted_by: None,
         };
         connection.zone = connection.value(SETTINGS)?;
         if connection.version()? != migrations.len() {
+            connection.check_encoding()?;
             connection.migrate(migrations)?;
         }
         Ok(connection)
@@ -74,8 +80,11 @@ impl Connection {
             Mode::Shared => {
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock_shared(29800)"
             }
-            Mode::Alone => "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(29800)",
+            Mode::Settled | Mode::Alone => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(29800)"
+            }
         };
+        self.aborted_by = None;
         let now =
             self.value(&format!("{begin}; SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint"));
         self.is_broken |= now.is_err();
@@ -90,6 +99,17 @@ impl Connection {
         let comment =
             self.value("SELECT obj_description(oid, 'pg_namespace') FROM pg_namespace WHERE nspname = 'th'")?;
         Ok(comment.strip_prefix("format ").and_then(|number| number.parse().ok()).unwrap_or(0))
+    }
+
+    /// Any other would refuse some of what agents write. SQL_ASCII stores bytes as they come.
+    fn check_encoding(&mut self) -> Result<()> {
+        match self.value("SHOW server_encoding")?.as_str() {
+            "UTF8" | "SQL_ASCII" => Ok(()),
+            other => {
+                Err(Error::new("bad-config", format!("the journal's database has the encoding {other}"))
+                    .hint("make one with `createdb --encoding UTF8 --locale C --template template0`"))
+            }
+        }
     }
 
     fn migrate(&mut self, migrations: &[&str]) -> Result<()> {
@@ -126,6 +146,7 @@ impl Connection {
     fn fail(&mut self, cause: &postgres::Error) -> Error {
         let error = self.address.explain(cause);
         self.is_broken |= error.code == UNREACHABLE;
+        self.aborted_by.get_or_insert_with(|| error.clone());
         error
     }
 }
@@ -145,6 +166,9 @@ impl Tx<'_> {
     pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
         self.batch("SAVEPOINT attempt")?;
         let result = work();
+        if result.is_err() {
+            self.connection.borrow_mut().aborted_by = None;
+        }
         self.batch(if result.is_ok() { "RELEASE attempt" } else { "ROLLBACK TO attempt; RELEASE attempt" })
             .map(|()| result)
     }
@@ -156,15 +180,17 @@ impl Tx<'_> {
 
     /// The server's, so that every host's day ends at the same midnight.
     pub fn zone(&self) -> TimeZone {
-        TimeZone::get(&self.connection.borrow().zone).unwrap_or(TimeZone::UTC)
+        let zone = &self.connection.borrow().zone;
+        TimeZone::get(zone).or_else(|_| TimeZone::posix(zone)).unwrap_or(TimeZone::UTC)
     }
 
     pub(crate) fn commit(mut self) -> Result<()> {
+        self.connection.get_mut().aborted_by.take().map_or(Ok(()), Err)?;
         self.is_open = false;
         // Inside the transaction, NOTIFY would hold a global lock while the commit is synced.
         let committed = self.batch(if self.has_news.get() { "COMMIT; NOTIFY th" } else { "COMMIT" });
         match committed {
-            _ if self.mode == Mode::Read => Ok(()),
+            _ if matches!(self.mode, Mode::Read | Mode::Settled) => Ok(()),
             Err(error) if error.code == UNREACHABLE => {
                 Err(error.hint("the change may have been stored; look before you repeat it"))
             }

@@ -50,7 +50,7 @@ impl Database {
         patience: Duration,
         mut work: impl FnMut(&Tx) -> Option<Result<T>>,
     ) -> Result<T> {
-        let (began, mut last) = (Instant::now(), None);
+        let (began, mut last, mut collisions) = (Instant::now(), None, 0..5);
         for attempt in 0.. {
             let mut link = self.link();
             let error = match self.connect(&mut link).and_then(|connection| connection.begin(mode)) {
@@ -66,7 +66,7 @@ impl Database {
             match error.code.as_str() {
                 UNREACHABLE if attempt == 0 => {}
                 UNREACHABLE if began.elapsed() < patience => std::thread::sleep(Duration::from_millis(250)),
-                COLLISION if attempt < 5 => {}
+                COLLISION if collisions.next().is_some() => {}
                 _ => return Err(error),
             }
             last = Some(error);

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use postgres::config::SslMode;
-use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -30,6 +30,13 @@ impl Tls {
         if !MODES.contains(&mode) {
             return Err(Error::new("bad-config", format!("unknown sslmode `{mode}`")).suggest(mode, MODES));
         }
+        if roots == Some("system") && !mode.starts_with("verify") {
+            return Err(Error::new(
+                "bad-config",
+                format!("sslmode `{mode}` is too weak for sslrootcert=system"),
+            )
+            .hint("use verify-full"));
+        }
         #[expect(
             deprecated,
             reason = "the other provider adds megabytes to each tool, and minutes to the build"
@@ -40,7 +47,8 @@ impl Tls {
         let chain = (mode.starts_with("verify") || roots.is_some())
             .then(|| chain_verifier(roots, &provider))
             .transpose()?;
-        let verifier = Arc::new(Verifier { chain, checks_name, provider: provider.clone() });
+        let named = roots.filter(|file| *file != "system").map_or(Ok(Vec::new()), certificates)?;
+        let verifier = Arc::new(Verifier { chain, named, checks_name, provider: provider.clone() });
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(bad("TLS"))?;
@@ -95,6 +103,8 @@ fn bad<E: std::fmt::Display>(what: &str) -> impl Fn(E) -> Error {
 struct Verifier {
     /// `None` if the URL asks only for encryption.
     chain: Option<Arc<WebPkiServerVerifier>>,
+    /// Those in the file `sslrootcert`.
+    named: Vec<CertificateDer<'static>>,
     checks_name: bool,
     provider: Arc<CryptoProvider>,
 }
@@ -110,12 +120,20 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Checked<ServerCertVerified> {
-        use CertificateError::{NotValidForName, NotValidForNameContext};
+        use CertificateError::{NotValidForName, NotValidForNameContext, Other};
         match self.chain.as_ref().map(|chain| chain.verify_server_cert(own, others, name, ocsp, now)) {
             // The name is looked at last, so the chain is sound.
             Some(Err(rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })))
                 if !self.checks_name =>
             {
+                Ok(ServerCertVerified::assertion())
+            }
+            // PostgreSQL's manual makes a certificate that is its own authority, which rustls refuses once its
+            // dates have passed the check.
+            Some(Err(rustls::Error::InvalidCertificate(Other(_)))) if self.named.contains(own) => {
+                if self.checks_name {
+                    verify_server_name(&own.try_into()?, name)?;
+                }
                 Ok(ServerCertVerified::assertion())
             }
             verdict => verdict.unwrap_or(Ok(ServerCertVerified::assertion())),

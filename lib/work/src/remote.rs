@@ -49,16 +49,19 @@ impl Remote {
     /// From here on, no earlier worker's push succeeds.
     pub fn take_fence(&mut self, job: &Job) -> Result<()> {
         let name = format!("refs/th/leases/{}", job.task.id);
+        let renew = || job.journal.change(&job.task.id, By::Holder { lease: job.lease }, [Change::Renewed]);
         let mut attempts = 1..3;
         loop {
             self.fence = Some((name.clone(), self.look(&name)?.unwrap_or_default()));
             // After the look: a worker that has lost its lease must not take the fence back from its successor.
-            job.journal.change(&job.task.id, By::Holder { lease: job.lease }, [Change::Renewed])?;
+            renew()?;
             match self.push(&[]) {
                 Err(error) if error.refused && attempts.next().is_some() => {}
-                taken => return taken,
+                taken => break taken?,
             }
         }
+        // Meanwhile a successor may have finished the task and removed the fence, as if it had never been there.
+        renew().map(drop).inspect_err(|_| self.drop_fence())
     }
 
     pub fn has_fence(&self) -> bool {
@@ -85,7 +88,7 @@ impl Remote {
                 found if found != ours => {
                     return Err(Error::refused("stale-lease", "another worker has taken this task over"));
                 }
-                _ if error.message.contains("rejected]") => {
+                _ if error.message.contains("rejected]") || error.message.contains("support --atomic") => {
                     return Err(Error::new("push-refused", error.message)
                         .hint(format!("let `{}` accept it", self.name)));
                 }
@@ -104,11 +107,12 @@ impl Remote {
 
     /// Makes sure that `commit` is here. It moves no ref, so jobs side by side do not get in each other's way.
     pub fn fetch(&self, commit: &str, what: &str) -> Result<()> {
-        if self.git.commit(commit)?.is_some() {
+        // A fetch that was cut off, or is another job's, may have brought the commit and not yet its files.
+        if self.git.run(&["rev-list", "--quiet", "--objects", commit, "--not", "--all", "--"]).is_ok() {
             return Ok(());
         }
         let flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
-        self.git.run(&[&["fetch"], &flags[..], &["--", &self.name, commit]].concat()).map(drop).or_else(
+        self.twice(&[&["fetch"], &flags[..], &["--", &self.name, commit]].concat()).map(drop).or_else(
             |error| {
                 self.look("HEAD")?;
                 Err(Error::new(
@@ -121,15 +125,19 @@ impl Remote {
     }
 
     fn look(&self, name: &str) -> Result<Option<String>> {
-        let list = || self.git.run(&["ls-remote", "--", &self.name, name]);
-        let listed = list().or_else(|_| {
-            std::thread::sleep(Duration::from_secs(1));
-            list()
-        });
+        let listed = self.twice(&["ls-remote", "--", &self.name, name]);
         let is_it = |line: &str| {
             line.split_once('\t').filter(|(_, found)| *found == name).map(|(commit, _)| commit.to_owned())
         };
         Ok(listed.map_err(unreachable)?.lines().find_map(is_it))
+    }
+
+    /// One dropped connection should not cost a task its place.
+    fn twice(&self, args: &[&str]) -> Result<String> {
+        self.git.run(args).or_else(|_| {
+            std::thread::sleep(Duration::from_secs(1));
+            self.git.run(args)
+        })
     }
 
     fn run_push(&self, fence: &str, from: &str, to: &str, refspecs: &[String]) -> Result<String> {

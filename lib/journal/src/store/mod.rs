@@ -94,7 +94,7 @@ impl Store {
     /// As [`Store::read`], once every write that is under way has ended. Events are numbered before they
     /// are committed, so without this a reader could pass one that is still to appear.
     pub fn read_settled<T>(&self, work: impl Fn(&Tx) -> Result<T>) -> Result<T> {
-        self.repeatable(if self.is_shared() { Mode::Alone } else { Mode::Read }, work)
+        self.repeatable(if self.is_shared() { Mode::Settled } else { Mode::Read }, work)
     }
 
     /// A write during which there is no other.
