@@ -85,7 +85,8 @@ impl Desk {
                 bell.wait();
             }
         });
-        let reported = shared.inbox.value("reported")?.map_or_else(|| shared.journal.last_event(), Ok)?;
+        // A journal that was replaced by an older one has fewer events than have been reported.
+        let reported = shared.inbox.value("reported")?.unwrap_or(i64::MAX).min(shared.journal.last_event()?);
         shared.inbox.set_value("reported", &reported)?;
         let mut desk = Desk {
             shared: shared.clone(),
