@@ -7,6 +7,8 @@
 mod claude;
 mod codex;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod opencode;
 mod readiness;
 #[cfg(test)]

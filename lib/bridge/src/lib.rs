@@ -9,6 +9,8 @@ mod attachments;
 mod catch_up;
 mod commands;
 mod desk;
+#[cfg(test)]
+mod formats;
 mod inbox;
 mod listen;
 mod progress;

@@ -13,6 +13,8 @@ use crate::{Answer, Out};
 
 pub(crate) const LONGEST_LINE: u64 = 64 << 20;
 
+pub const MOST_VALUES: usize = 500_000;
+
 /// A line's number, counted from 1, and what it held.
 pub type Line<T> = (u64, Result<T>);
 
@@ -86,8 +88,23 @@ pub fn each_id(
     Ok(each(ids, out, |id: String| handle(&id)))
 }
 
+/// Refuses JSON of more than `most` keys and values, since one in memory can be a hundred times its text.
+pub fn check_density(json: &str, most: usize) -> Result<()> {
+    let (mut in_text, mut is_escaped) = (false, false);
+    let leads_a_value = |byte: &u8| {
+        in_text ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !in_text && matches!(byte, b'[' | b'{' | b',' | b':')
+    };
+    if json.len() > most && json.bytes().filter(leads_a_value).nth(most).is_some() {
+        return Err(Error::new("too-long", format!("it holds over {most} values")).hint("split it up"));
+    }
+    Ok(())
+}
+
 fn record<T: DeserializeOwned>(line: &str, types: &[&str]) -> Result<Option<T>> {
     let bad = |message: String| Error::new("bad-record", message).hint("write one JSON object a line");
+    check_density(line, MOST_VALUES)?;
     let mut object = match serde_json::from_str(line) {
         Ok(Value::Object(object)) => object,
         Ok(_) => return Err(bad("not a JSON object".into())),

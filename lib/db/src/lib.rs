@@ -156,7 +156,16 @@ fn version(connection: &Connection) -> rusqlite::Result<usize> {
 }
 
 fn migrate(connection: &mut Connection, migrations: &[&str]) -> rusqlite::Result<()> {
-    connection.execute_batch("PRAGMA journal_mode = WAL")?;
+    // Nor does it wait for a newcomer who is rolling back what a killed first user left.
+    let switch = || connection.execute_batch("PRAGMA journal_mode = WAL");
+    let deadline = std::time::Instant::now() + Duration::from_secs(30);
+    while let Err(cause) = switch() {
+        if cause.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || std::time::Instant::now() > deadline
+        {
+            return Err(cause);
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
     let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     tx.execute_batch(tx::FACTS)?;
     for (step, next) in migrations.iter().zip(1..).skip(version(&tx)?) {

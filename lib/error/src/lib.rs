@@ -21,7 +21,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: &str, message: impl Into<String>) -> Error {
-        Error { code: code.into(), message: message.into(), hint: None, refused: false }
+        Error { code: code.into(), message: shortened(message.into()), hint: None, refused: false }
     }
 
     pub fn refused(code: &str, message: impl Into<String>) -> Error {
@@ -29,7 +29,7 @@ impl Error {
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Error {
-        Error { hint: Some(hint.into()), ..self }
+        Error { hint: Some(shortened(hint.into())), ..self }
     }
 
     /// Prefixes the message with where the cause is, such as a file and line.
@@ -40,7 +40,8 @@ impl Error {
     /// Hints at the nearest of `known` to a mistyped `word`, or lists them if none is near.
     pub fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
         let known: Vec<&str> = known.into_iter().collect();
-        let word = word.to_lowercase();
+        // Comparing is quadratic.
+        let word = word[..word.floor_char_boundary(200)].to_lowercase();
         let nearest = known
             .iter()
             .map(|name| {
@@ -73,6 +74,29 @@ impl Error {
         };
         Error::new(code, format!("cannot {action}: {cause}")).hint(hint)
     }
+}
+
+/// An error may quote its input, which may be of any size.
+fn shortened(text: String) -> String {
+    const KEPT: usize = 8000;
+    if text.len() <= 2 * KEPT {
+        return text;
+    }
+    let is_short = |word: &&str| word.len() <= 200;
+    let words = text.split_inclusive(' ').map(|word| Some(word).filter(is_short).unwrap_or("[…] "));
+    let text: String = words.collect();
+    if text.len() <= 2 * KEPT {
+        return text;
+    }
+    let (head, tail) = (text.floor_char_boundary(KEPT), text.ceil_char_boundary(text.len() - KEPT));
+    [&text[..head], &text[tail..]].join("[…]")
+}
+
+/// Tries a write, for a failure that does not give its cause. It is large, since what failed has cleared up.
+pub fn has_no_room(dir: &std::path::Path) -> bool {
+    let trial = || io::Write::write_all(&mut tempfile::tempfile_in(dir)?, &vec![0; 256 << 10]);
+    trial()
+        .is_err_and(|error| matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
 }
 
 pub const FREE_SPACE: &str = "free some disk space, then try again";

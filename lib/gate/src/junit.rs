@@ -11,6 +11,11 @@ use th_proc::Excerpt;
 /// Of each failure's text. Only the first few are ever shown.
 const EXCERPT_BYTES: usize = 800;
 
+const DEEPEST: usize = 100;
+const MOST_TESTS: usize = 1_000_000;
+/// A suite's name is repeated in each of its tests' ids, so the size of a report does not bound theirs.
+const MOST_ID_BYTES: usize = 64 << 20;
+
 /// Ordered so that the worst of a test's runs is their `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +35,7 @@ pub struct Tests {
     pub outcomes: Outcomes,
     /// What each test that did not pass said.
     pub complaints: BTreeMap<String, String>,
+    id_bytes: usize,
 }
 
 struct Case {
@@ -54,6 +60,7 @@ impl Tests {
                 .read_event()
                 .map_err(|error| format!("{error} at byte {}", reader.error_position()))?
             {
+                Event::Start(_) if depth == DEEPEST => return Err("it is nested over 100 deep".into()),
                 Event::Start(tag) => {
                     depth += 1;
                     let suite = suites.last().map_or("", String::as_str);
@@ -75,8 +82,10 @@ impl Tests {
                 }
                 Event::End(tag) => {
                     if let Some(ended) = case.take_if(|case| case.depth == depth) {
-                        self.add(ended);
-                    } else if case.is_none() && tag.local_name().as_ref().starts_with("testsuite") {
+                        self.add(ended)?;
+                    } else if case.is_none()
+                        && matches!(tag.local_name().as_ref(), "testsuites" | "testsuite")
+                    {
                         suites.pop();
                     }
                     depth -= 1;
@@ -100,11 +109,16 @@ impl Tests {
         }
     }
 
-    fn add(&mut self, Case { id, outcome, said, .. }: Case) {
+    fn add(&mut self, Case { id, outcome, said, .. }: Case) -> Result<(), Fault> {
+        self.id_bytes += id.len();
+        if self.id_bytes > MOST_ID_BYTES || self.outcomes.len() == MOST_TESTS {
+            return Err("it has over a million tests, or over 64 MiB of their names".into());
+        }
         if outcome >= Outcome::Failed {
             self.complaints.insert(id.clone(), said.text());
         }
         self.outcomes.entry(id).and_modify(|earlier| *earlier = outcome.max(*earlier)).or_insert(outcome);
+        Ok(())
     }
 }
 

@@ -5,6 +5,8 @@
 
 mod baseline;
 mod blockers;
+#[cfg(test)]
+mod fuzz;
 mod junit;
 mod lend;
 mod policy;
@@ -19,7 +21,7 @@ mod tdd;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use globset::{Glob, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
 use junit::{Outcome, Outcomes};
 pub use policy::{Check, POLICY_FILE, Policy};
 pub use records::{Blocker, Receipt, Tally};
@@ -186,11 +188,21 @@ impl Verdict {
 }
 
 /// Each matches whole test ids. Brackets are literal, since parametrised tests have them in their names.
-pub fn test_globs(globs: &[String]) -> Result<GlobSet> {
-    let literal_brackets = |glob: &String| Glob::new(&glob.replace('[', "\\[").replace(']', "\\]"));
-    let all: Result<Vec<Glob>, _> = globs.iter().map(literal_brackets).collect();
-    all.and_then(GlobSet::new)
-        .map_err(|error| Error::new("bad-glob", error.to_string()).hint("write it like 'tests.test_old#*'"))
+pub fn test_globs(patterns: &[String]) -> Result<GlobSet> {
+    let literal_brackets = |glob: &String| glob.replace('[', "\\[").replace(']', "\\]");
+    globs(&patterns.iter().map(literal_brackets).collect::<Vec<_>>(), false)
+        .map_err(|why| Error::new("bad-glob", why).hint("write it like 'tests.test_old#*'"))
+}
+
+/// A set even for one, since a lone glob panics where a set reports that it is too intricate.
+fn globs(patterns: &[impl AsRef<str>], are_paths: bool) -> Result<GlobSet, String> {
+    // Braces are parsed by recursion.
+    if patterns.iter().any(|pattern| pattern.as_ref().len() > 1000) {
+        return Err("a pattern may be 1,000 bytes at most".into());
+    }
+    let glob = |pattern: &str| GlobBuilder::new(pattern).literal_separator(are_paths).build();
+    let all: Result<Vec<Glob>, _> = patterns.iter().map(|pattern| glob(pattern.as_ref())).collect();
+    all.and_then(GlobSet::new).map_err(|error| error.to_string())
 }
 
 pub fn digest(text: &str) -> String {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobSet;
 use serde::de::{self, Deserializer};
 use th_error::{Cannot, Error, Result};
 use th_git::Git;
@@ -23,9 +23,9 @@ pub struct Policy {
     pub setup: Option<String>,
     #[serde(deserialize_with = "yaml::or_empty")]
     pub copy: Vec<Inside>,
-    #[serde(deserialize_with = "yaml::or_empty")]
+    #[serde(deserialize_with = "yaml::short_list")]
     pub checks: Vec<Check>,
-    #[serde(deserialize_with = "yaml::or_empty")]
+    #[serde(deserialize_with = "yaml::short_list")]
     protect: Vec<Pattern>,
     pub tdd: bool,
     #[serde(deserialize_with = "yaml::or_empty")]
@@ -172,7 +172,7 @@ impl TryFrom<PathBuf> for Inside {
 
 #[derive(Debug, serde::Deserialize)]
 #[serde(try_from = "String")]
-struct Pattern(GlobMatcher);
+struct Pattern(GlobSet);
 
 impl TryFrom<String> for Pattern {
     type Error = String;
@@ -184,13 +184,7 @@ impl TryFrom<String> for Pattern {
         let text = text.trim_end_matches('/');
         let anywhere = if text.contains('/') { "" } else { "**/" };
         let glob = format!("{anywhere}{}", text.trim_start_matches("./").trim_start_matches('/'));
-        Ok(Pattern(
-            GlobBuilder::new(&glob)
-                .literal_separator(true)
-                .build()
-                .map_err(|error| error.to_string())?
-                .compile_matcher(),
-        ))
+        crate::globs(&[glob], true).map(Pattern)
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobSet;
 use walkdir::WalkDir;
 
 use crate::policy::Inside;
@@ -19,18 +19,18 @@ const MOST_BYTES: u64 = 128 << 20;
 pub struct Reports {
     /// The part before the first wildcard.
     pub root: PathBuf,
-    glob: Option<GlobMatcher>,
+    glob: Option<(String, GlobSet)>,
 }
 
 impl TryFrom<Inside> for Reports {
-    type Error = globset::Error;
+    type Error = String;
 
     fn try_from(Inside(path): Inside) -> Result<Reports, Self::Error> {
         let root: PathBuf =
             path.iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '[', '{'])).collect();
-        let glob =
-            (root != path).then(|| GlobBuilder::new(&path.to_string_lossy()).literal_separator(true).build());
-        Ok(Reports { root, glob: glob.transpose()?.map(|glob| glob.compile_matcher()) })
+        let text = path.to_string_lossy().into_owned();
+        let glob = (root != path).then(|| crate::globs(&[&text], true)).transpose()?;
+        Ok(Reports { root, glob: glob.map(|glob| (text, glob)) })
     }
 }
 
@@ -54,7 +54,7 @@ impl Reports {
         let stamp = |file: walkdir::DirEntry| {
             let path = file.path().strip_prefix(project).ok()?;
             let is_report = match &self.glob {
-                Some(glob) => glob.is_match(path),
+                Some((_, glob)) => glob.is_match(path),
                 None => file.depth() == 0 || path.extension().is_some_and(|end| end == "xml"),
             };
             let found = is_report.then(|| file.metadata().ok())??;
@@ -76,7 +76,7 @@ impl Reports {
         written.retain(|path, stamp| before.get(path) != Some(stamp));
         if written.is_empty() {
             let pattern =
-                self.glob.as_ref().map_or(self.root.display().to_string(), |glob| glob.glob().to_string());
+                self.glob.as_ref().map_or(self.root.display().to_string(), |(text, _)| text.clone());
             return Err(Unusable::Missing(pattern));
         } else if written.values().map(|(.., size)| size).sum::<u64>() > MOST_BYTES {
             return Err(Unusable::Malformed("it is over 128 MiB".into()));

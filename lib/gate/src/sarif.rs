@@ -1,9 +1,14 @@
 //! A linter's findings, from SARIF.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
+
+const MOST_VALUES: usize = 5_000_000;
 
 pub struct Finding {
     pub is_error: bool,
@@ -11,18 +16,49 @@ pub struct Finding {
     pub line: String,
 }
 
-pub fn read(json: &str, project: &Path) -> Result<Vec<Finding>, Box<dyn std::error::Error>> {
-    let log: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))?;
-    let runs = log["runs"].as_array().ok_or("it is not a SARIF log")?;
-    let stands = |result: &&Value| result["suppressions"].as_array().is_none_or(Vec::is_empty);
-    let of_run = |run: &Value| -> Vec<Finding> {
-        let results = run["results"].as_array().into_iter().flatten().filter(stands);
-        results.map(|result| finding(result, &run["tool"]["driver"]["rules"], project)).collect()
-    };
-    Ok(runs.iter().flat_map(of_run).collect())
+#[derive(Deserialize)]
+struct Log<'a> {
+    #[serde(borrow)]
+    runs: Vec<Run<'a>>,
 }
 
-fn finding(result: &Value, rules: &Value, project: &Path) -> Finding {
+/// Left as text until its turn, since a whole log as values is many times its size.
+#[derive(Deserialize)]
+struct Run<'a> {
+    #[serde(borrow)]
+    tool: Option<&'a RawValue>,
+    results: Option<Vec<&'a RawValue>>,
+}
+
+type Fault = Box<dyn std::error::Error>;
+
+pub fn read(json: &str, project: &Path) -> Result<Vec<Finding>, Fault> {
+    th_cli::input::check_density(json, MOST_VALUES).map_err(|error| error.message)?;
+    let log: Log = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+        .map_err(|error| format!("it is not a SARIF log: {error}"))?;
+    let mut findings = Vec::new();
+    for run in log.runs {
+        let tool = run.tool.map(value).transpose()?.unwrap_or_default();
+        let rules = tool["driver"]["rules"].as_array().into_iter().flatten();
+        let strict = rules.filter(|rule| rule["defaultConfiguration"]["level"] == "error");
+        let strict: HashSet<&Value> = strict.map(|rule| &rule["id"]).collect();
+        for result in run.results.into_iter().flatten().map(value) {
+            let result = result?;
+            if result["suppressions"].as_array().is_none_or(Vec::is_empty) {
+                findings.push(finding(&result, &strict, project));
+            }
+        }
+    }
+    Ok(findings)
+}
+
+fn value(part: &RawValue) -> Result<Value, Fault> {
+    th_cli::input::check_density(part.get(), th_cli::input::MOST_VALUES).map_err(|error| error.message)?;
+    Ok(serde_json::from_str(part.get())?)
+}
+
+/// `strict` holds the ids of the rules whose findings are errors unless they say otherwise.
+fn finding(result: &Value, strict: &HashSet<&Value>, project: &Path) -> Finding {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let place = &result["locations"][0]["physicalLocation"];
     let uri = text(&place["artifactLocation"]["uri"]);
@@ -35,9 +71,7 @@ fn finding(result: &Value, rules: &Value, project: &Path) -> Finding {
         text(&result["ruleId"]),
         text(&result["message"]["text"]).lines().next().unwrap_or_default()
     );
-    let of_its_rule = || {
-        rules.as_array()?.iter().find(|rule| rule["id"] == result["ruleId"])?["defaultConfiguration"]["level"]
-            .as_str()
-    };
-    Finding { is_error: result["level"].as_str().or_else(of_its_rule) == Some("error"), line }
+    let is_error =
+        result["level"].as_str().map_or(strict.contains(&result["ruleId"]), |level| level == "error");
+    Finding { is_error, line: line.replace(['\n', '\r'], " ") }
 }

@@ -132,8 +132,17 @@ impl Git {
 
     /// The content of `path` (from the top of the tree) at `commit`, if it is there.
     pub fn file_at(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        let blob = self.ask(&["rev-parse", "--verify", "--quiet", &format!("{commit}:{path}")])?;
-        blob.map(|blob| self.bytes(&["cat-file", "blob", &blob], &[])).transpose()
+        const LARGEST: u64 = 16 << 20;
+        let entry = self.run(&["ls-tree", "--long", "--full-tree", commit, "--", &format!("./{path}")])?;
+        let [_, _, blob, size, ..] = entry.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Ok(None);
+        };
+        if size.parse().is_ok_and(|size: u64| size > LARGEST) {
+            return Err(
+                Error::new("too-long", format!("{commit:.12}:{path} is over 16 MiB")).hint("shorten it")
+            );
+        }
+        self.bytes(&["cat-file", "blob", blob], &[]).map(Some)
     }
 
     pub fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
@@ -184,13 +193,18 @@ impl Git {
         let said =
             Some(text(&output.stderr)).filter(|said| !said.is_empty()).unwrap_or(output.status.to_string());
         let message = format!("git {} failed in {}: {said}", args[0], self.dir.display());
-        Err(match said.contains("No space left") || said.contains("Out of diskspace") {
+        Err(match is_for_lack_of_space(&said, &self.dir) {
             true => Error::new("disk-full", message).hint(FREE_SPACE),
             false if said.contains(" filter ") => Error::new("git-filter", message)
                 .hint("in a worktree th runs git filters in the sandbox; make this one work there, or set the access to `full`"),
             false => Error::new("git", message),
         })
     }
+}
+
+/// Git often leaves out why a write failed.
+fn is_for_lack_of_space(said: &str, dir: &Path) -> bool {
+    said.contains("No space left") || said.contains("Out of diskspace") || th_error::has_no_room(dir)
 }
 
 /// This process's environment, fit for running git in another folder.

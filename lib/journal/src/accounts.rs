@@ -37,7 +37,7 @@ pub struct Costs {
 impl AddAssign for Spend {
     fn add_assign(&mut self, more: Spend) {
         self.usd = add_dollars(self.usd, more.usd);
-        self.unpriced_tokens += more.unpriced_tokens;
+        self.unpriced_tokens = self.unpriced_tokens.saturating_add(more.unpriced_tokens);
     }
 }
 
@@ -74,7 +74,7 @@ pub struct Pause {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Trouble {
+pub struct Trouble {
     pause: Pause,
     /// Pauses since the account last worked. Each doubles the wait when no reset time is known.
     strikes: u32,
@@ -95,7 +95,7 @@ impl Journal {
             while let Some(mut task) = payer.map(|id| find(tx, &id)).transpose()? {
                 task.work.used.spend += spend;
                 task.cost_usd = add_dollars(task.cost_usd, usd);
-                task.tokens += tokens;
+                task.tokens = task.tokens.saturating_add(tokens);
                 tx.put(&task)?;
                 payer = task.part_of;
             }

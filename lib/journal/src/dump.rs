@@ -2,6 +2,7 @@
 //!
 //! Both directions go through a scratch file, so that a slow pipe never holds a transaction open.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 
@@ -10,9 +11,10 @@ use th_cli::input;
 use th_error::{Cannot, Error, Result};
 use th_team::Team;
 
+use crate::accounts::{Costs, Trouble};
 use crate::store::{Fact, Tx};
 use crate::task::Work;
-use crate::{Event, Journal, Task};
+use crate::{Deferred, Event, Journal, Plan, Schedule, Session, Task, Thread};
 
 const FORMAT: u32 = 1;
 /// Facts about running processes, which mean nothing in another store.
@@ -111,10 +113,11 @@ fn write_all(tx: &Tx, file: &mut impl Write) -> Result<()> {
 }
 
 fn read_all(tx: &Tx, file: File) -> Result<Counts> {
-    let (mut counts, mut promised) = (Counts::default(), None);
+    let (mut counts, mut promised, mut ledger) = (Counts::default(), None, Ledger::default());
     for (number, line) in input::records::<Line>(BufReader::new(file), TYPES) {
         let store = |line: Line| {
             counts.add(&line);
+            ledger.note(&line)?;
             match line {
                 Line::Head { format: FORMAT } => Ok(()),
                 Line::Head { format } => Err(Error::new(
@@ -125,14 +128,19 @@ fn read_all(tx: &Tx, file: File) -> Result<Counts> {
                 Line::Task { task, work } => {
                     let task = Task { work: *work, ..*task };
                     // The id becomes a folder and a branch.
-                    if task.id.is_empty() || !task.id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-                        return Err(Error::new("bad-record", "a task's id is not letters and digits"));
+                    if task.id.is_empty()
+                        || !task.id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+                    {
+                        return Err(Error::new("bad-record", "a task's id is not small letters and digits"));
                     }
                     tx.put(&task)?;
                     if task.after.is_empty() { Ok(()) } else { tx.set_leaders(&task.id, &task.after) }
                 }
                 Line::Event { event } => tx.append(&event),
-                Line::Fact(fact) => tx.set_fact(&fact.kind, &fact.key, &fact.value),
+                Line::Fact(fact) => {
+                    check_fact(&fact).map_err(|why| bad(format!("it is not a {}: {why}", fact.kind)))?;
+                    tx.set_fact(&fact.kind, &fact.key, &fact.value)
+                }
                 Line::End(all) => {
                     promised = Some(all);
                     Ok(())
@@ -141,11 +149,64 @@ fn read_all(tx: &Tx, file: File) -> Result<Counts> {
         };
         line.and_then(store).map_err(|error| error.at(format_args!("line {number}")))?;
     }
-    if promised != Some(counts) {
+    if promised != Some(counts) || !ledger.has_head || !ledger.named.is_subset(&ledger.tasks) {
         return Err(Error::new("bad-record", "the dump is not whole, so nothing was loaded")
             .hint("run `th-journal dump` again"));
     }
     tx.resume_numbering().map(|()| counts)
+}
+
+/// What a dump has held so far. The counts alone miss a line that stands in for another.
+#[derive(Default)]
+struct Ledger {
+    has_head: bool,
+    tasks: HashSet<String>,
+    /// The tasks that other lines refer to.
+    named: HashSet<String>,
+    facts: HashSet<(String, String)>,
+    last_event: i64,
+}
+
+impl Ledger {
+    fn note(&mut self, line: &Line) -> Result<()> {
+        let is_new = match line {
+            Line::Head { .. } => !std::mem::replace(&mut self.has_head, true),
+            Line::Task { task, .. } => {
+                let others =
+                    task.after.iter().chain(&task.waiting_for).chain(&task.parts).chain(&task.part_of);
+                self.named.extend(others.cloned());
+                self.tasks.insert(task.id.clone())
+            }
+            Line::Event { event } => {
+                self.named.insert(event.task.clone());
+                // There must be numbers left for later events.
+                let last = std::mem::replace(&mut self.last_event, event.seq);
+                last < event.seq && event.seq < i64::MAX / 2
+            }
+            Line::Fact(fact) => self.facts.insert((fact.kind.clone(), fact.key.clone())),
+            Line::End(_) => true,
+        };
+        if is_new { Ok(()) } else { Err(bad("it is a repeat, or out of order".into())) }
+    }
+}
+
+/// One fact that cannot be read would make every listing of its kind fail.
+fn check_fact(Fact { kind, value, .. }: &Fact) -> serde_json::Result<()> {
+    match kind.as_str() {
+        "day" => Costs::deserialize(value).map(drop),
+        "deferred" => Deferred::deserialize(value).map(drop),
+        "pause" => Trouble::deserialize(value).map(drop),
+        "plan" => Plan::deserialize(value).map(drop),
+        "queued" => u32::deserialize(value).map(drop),
+        "schedule" => Schedule::deserialize(value).map(drop),
+        "session" => Session::deserialize(value).map(drop),
+        "thread" => Thread::deserialize(value).map(drop),
+        _ => Ok(()),
+    }
+}
+
+fn bad(message: String) -> Error {
+    Error::new("bad-record", message).hint("run `th-journal dump` again")
 }
 
 fn scratch(team: &Team) -> Result<File> {

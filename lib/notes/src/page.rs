@@ -227,11 +227,8 @@ fn without_mark(line: &str) -> (Cow<'_, str>, Option<Mark>) {
         return (line.into(), None);
     };
     let (before, rest) = (line[..at].trim_end(), &line[at + MARK.len()..]);
-    let (words, after) = rest
-        .strip_suffix("-->")
-        .map(|words| (words, ""))
-        .or_else(|| rest.split_once("-->"))
-        .unwrap_or((rest, ""));
+    // At its first end, since a person may have joined two lines that each had one.
+    let (words, after) = rest.split_once("-->").unwrap_or((rest, ""));
     let mut mark = Mark { time: None, count: 1, pinned_by: None, sources: Vec::new() };
     for word in words.split_ascii_whitespace() {
         if let Some(sources) = word.strip_prefix("from:") {

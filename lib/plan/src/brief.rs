@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use th_error::Result;
 use th_journal::{Item, title_of};
 
-use crate::Outline;
+use crate::{Outline, bad};
 
 struct Heading {
     level: usize,
@@ -14,7 +15,7 @@ struct Heading {
     place: Range<usize>,
 }
 
-pub fn read(text: &str) -> Outline {
+pub fn read(text: &str) -> Result<Outline> {
     let all = headings(text);
     let tops = all.iter().filter(|heading| heading.level == 1).count();
     let name = all.first().filter(|first| first.level == 1 && tops == 1);
@@ -32,7 +33,7 @@ pub fn read(text: &str) -> Outline {
         let next = rest[index + 1..].iter().find(|next| next.level <= heading.level);
         let end = next.map_or(text.len(), |next| next.place.start);
         shared += &text[taken..heading.place.start];
-        sections.push((heading.title.clone(), text[heading.place.end..end].trim()));
+        sections.push((heading.title.trim().to_owned(), text[heading.place.end..end].trim()));
         taken = end;
     }
     if sections.is_empty() && !text.trim().is_empty() {
@@ -41,27 +42,37 @@ pub fn read(text: &str) -> Outline {
         shared += &text[taken..];
     }
 
+    if shared.trim().len() * sections.len() > 64 << 20 {
+        return Err(bad("the text that every task is given comes to over 64 MiB")
+            .hint("put it in a file of the project, and name that file"));
+    }
+
     let mut seen: HashMap<String, usize> = HashMap::new();
     let item = |(title, body): (String, &str)| {
         // Without its number, so that renumbering the steps makes no new tasks.
         let name = step_title(&title).filter(|rest| !rest.is_empty()).unwrap_or(&title).to_lowercase();
-        let count = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let mut id = name.clone();
+        // A heading may itself end in such a number.
+        while seen.contains_key(&id) {
+            let count = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_default();
+            id = format!("{name} ({count})");
+        }
+        seen.insert(id.clone(), 1);
         let mut brief = if body.is_empty() { title.clone() } else { body.into() };
         if !shared.trim().is_empty() {
             brief += &format!("\n\n## What this task is part of\n\n{}", shared.trim());
         }
-        let id = if count == 1 { name } else { format!("{name} ({count})") };
         Item { id, title: title_of(&title), brief, checks: checks(body), passes: false }
     };
     let mut items: Vec<Item> = sections.into_iter().map(item).collect();
     // They hold for the whole, so they may fail until the end.
     items.last_mut().into_iter().for_each(|last| last.checks.extend(checks(&shared)));
     let beside_steps = rest.iter().filter(|heading| Some(heading.level) == highest && !is_task(heading));
-    Outline {
+    Ok(Outline {
         name: name.map(|name| name.title.clone()),
         items,
         context: beside_steps.map(|heading| heading.title.clone()).collect(),
-    }
+    })
 }
 
 /// Those outside code, quotes and lists.
@@ -122,7 +133,7 @@ fn checks(body: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     fn titles(text: &str) -> Vec<String> {
-        super::read(text).items.into_iter().map(|item| item.title).collect()
+        super::read(text).unwrap().items.into_iter().map(|item| item.title).collect()
     }
 
     #[test]
@@ -150,7 +161,7 @@ mod tests {
     #[test]
     fn no_text_is_lost_and_only_code_is_run() {
         let text = "# Shop\nUse Rust.\n## Step 1: Cart\nAdd it.\n\n- **Check:** `test -f cart`\n- Check: that `it` works\n## Rules\nNo unsafe.\n";
-        let item = &super::read(text).items[0];
+        let item = &super::read(text).unwrap().items[0];
         assert_eq!((item.id.as_str(), &item.checks), ("cart", &vec!["test -f cart".to_owned()]));
         assert!(item.brief.ends_with("# Shop\nUse Rust.\n## Rules\nNo unsafe."), "{}", item.brief);
     }

@@ -65,6 +65,7 @@ impl<'a> Object<'a> {
 
 /// The project's name, and the features in the order of the file.
 pub fn objects(text: &str) -> Result<(Option<String>, Vec<Object<'_>>)> {
+    th_cli::input::check_density(text, th_cli::input::MOST_VALUES)?;
     let top: &RawValue =
         serde_json::from_str(text).map_err(|error| wrong(format!("it is not JSON: {error}")))?;
     let (name, list) = match Object::of(top) {

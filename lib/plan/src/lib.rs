@@ -23,7 +23,16 @@ pub struct Outline {
 
 impl Outline {
     pub fn read(text: &str, file: &Path) -> Result<Outline> {
-        let outline = if is_feature_list(text, file) { features::read(text)? } else { brief::read(text) };
+        let outline = match is_feature_list(text, file) {
+            true if text.len() <= 16 << 20 => features::read(text)?,
+            // Markdown in memory can be fifty times its text.
+            false if text.len() <= 4 << 20 => brief::read(text)?,
+            _ => {
+                return Err(
+                    bad("a brief may be 4 MiB at most, and a feature list 16 MiB").hint("split it up")
+                );
+            }
+        };
         let mut seen = HashSet::new();
         if outline.items.is_empty() {
             Err(bad("it holds nothing to do").hint("give it features, or a heading for each task"))

@@ -18,6 +18,19 @@ pub const MARK: &str = "[redacted]";
 type Spans = Vec<Range<usize>>;
 
 pub fn redact(text: &str) -> Cow<'_, str> {
+    // A mark can change how its neighbours are read. The bound keeps a contrived text from costing more.
+    const MOST_PASSES: usize = 8;
+    let Cow::Owned(mut clean) = pass(text) else { return Cow::Borrowed(text) };
+    for _ in 1..MOST_PASSES {
+        match pass(&clean) {
+            Cow::Owned(cleaner) if cleaner != clean => clean = cleaner,
+            _ => break,
+        }
+    }
+    Cow::Owned(clean)
+}
+
+fn pass(text: &str) -> Cow<'_, str> {
     let mut secrets = Spans::new();
     blocks::find(text, &mut secrets);
     tokens::find(text.as_bytes(), &mut secrets);

@@ -8,6 +8,8 @@ mod directive;
 mod dispatch;
 mod errands;
 mod events;
+#[cfg(test)]
+mod fuzz;
 mod job;
 pub mod logs;
 mod presence;

@@ -109,8 +109,19 @@ impl Team {
 
 /// A text file without its byte-order mark, or `None` if there is no such file.
 pub fn read_optional(path: &Path) -> Result<Option<String>> {
-    match fs::read_to_string(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        text => Ok(Some(text.cannot("read", path.display())?.trim_start_matches('\u{feff}').to_owned())),
+    Ok(read_exactly(path)?.map(|text| text.trim_start_matches('\u{feff}').to_owned()))
+}
+
+/// As [`read_optional`], with the mark, for a file that is to be written back.
+pub fn read_exactly(path: &Path) -> Result<Option<String>> {
+    const LARGEST: u64 = 16 << 20;
+    let mut source = match fs::File::open(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        file => std::io::Read::take(file.cannot("read", path.display())?, LARGEST + 1),
+    };
+    let text = std::io::read_to_string(&mut source);
+    if source.limit() == 0 {
+        return Err(Error::new("too-long", format!("{} is over 16 MiB", path.display())).hint("shorten it"));
     }
+    text.map(Some).cannot("read", path.display())
 }

@@ -101,7 +101,7 @@ struct File {
     default_persona: Option<Spanned<String>>,
     default_vendor: Option<Spanned<String>>,
     default_model: Option<String>,
-    #[serde(deserialize_with = "yaml::or_empty")]
+    #[serde(deserialize_with = "yaml::short_list")]
     personas: Vec<Entry>,
 }
 

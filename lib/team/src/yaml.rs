@@ -7,9 +7,17 @@ use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 use th_error::{Error, Result};
 
+const LONGEST_TEXT: usize = 1 << 20;
+
 /// Parses `text`. A file of nothing but comments gives the defaults.
 pub fn parse<T: DeserializeOwned + Default>(text: &str, file: impl Display) -> Result<T> {
-    let parsed: Option<T> = serde_saphyr::from_str(text).map_err(|error| {
+    if text.len() > LONGEST_TEXT {
+        return Err(bad("a YAML file may be 1 MiB at most").hint("shorten it").at(file));
+    }
+    // These count what aliases repeat as well.
+    let budget = serde_saphyr::budget! { max_nodes: 100_000, max_total_scalar_bytes: 4 * LONGEST_TEXT };
+    let options = serde_saphyr::options! { budget: budget };
+    let parsed: Option<T> = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let error = error.without_snippet();
         let line = error.location().map_or(String::new(), |location| format!(":{}", location.line()));
         // It looks like a space, and the parser's complaint is about something else.
@@ -55,6 +63,37 @@ pub fn scalar<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> 
 /// For a list or a map whose entries have all been commented out.
 pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(source)?.unwrap_or_default())
+}
+
+/// As [`or_empty`], for a list whose entries are costly. It stops reading at the first too many.
+pub fn short_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(source: D) -> Result<Vec<T>, D::Error> {
+    struct Short<T>(Vec<T>);
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Short<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_none<E: de::Error>(self) -> Result<Vec<T>, E> {
+            Ok(self.0)
+        }
+
+        fn visit_some<D: Deserializer<'de>>(self, source: D) -> Result<Vec<T>, D::Error> {
+            source.deserialize_seq(self)
+        }
+
+        fn visit_seq<S: de::SeqAccess<'de>>(mut self, mut list: S) -> Result<Vec<T>, S::Error> {
+            while let Some(entry) = list.next_element()? {
+                if self.0.len() == 1000 {
+                    return Err(de::Error::custom("this list may have 1,000 entries at most"));
+                }
+                self.0.push(entry);
+            }
+            Ok(self.0)
+        }
+    }
+    source.deserialize_option(Short(Vec::new()))
 }
 
 /// A list of texts, or a single one written without brackets.

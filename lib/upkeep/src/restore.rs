@@ -1,5 +1,6 @@
 //! Makes a new team folder from a backup: all of it or nothing, and nothing anywhere else.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
@@ -26,11 +27,29 @@ pub struct Restored {
     pub notes: Vec<String>,
 }
 
+/// The label and each entry's name are held in memory, and a small file can unpack to any size.
+const MOST_HELD: usize = 1 << 20;
+
+struct Rationed<'a, R> {
+    source: R,
+    allowance: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read(buffer)?;
+        let left = self.allowance.get().checked_sub(count);
+        self.allowance.set(left.ok_or_else(|| io::Error::other("its label or a name is over 1 MiB"))?);
+        Ok(count)
+    }
+}
+
 /// Restores into `to`, or else into a folder here with the team's own name. Starts nothing.
 pub fn restore(file: &Path, to: Option<&Path>) -> Result<Restored> {
     let damaged = |cause| damaged(file, cause);
-    let mut archive =
-        Archive::new(GzDecoder::new(BufReader::new(File::open(file).cannot("read", file.display())?)));
+    let source = GzDecoder::new(BufReader::new(File::open(file).cannot("read", file.display())?));
+    let allowance = Cell::new(MOST_HELD);
+    let mut archive = Archive::new(Rationed { source, allowance: &allowance });
     let mut entries = archive.entries().map_err(damaged)?;
     let label = read_label(entries.next()).map_err(damaged)?;
     if label.format > FORMAT {
@@ -45,10 +64,12 @@ pub fn restore(file: &Path, to: Option<&Path>) -> Result<Restored> {
     let stage = tempfile::tempdir_in(dir.with_file_name("")).cannot("create", dir.display())?;
     let inner = dirs::private(stage.path().join("unpacked"))?;
     for entry in entries {
+        allowance.set(usize::MAX);
         unpack(entry.map_err(damaged)?, &inner, &label.team).map_err(damaged)?;
+        allowance.set(MOST_HELD);
     }
     // The checksum is at the very end.
-    io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(damaged)?;
+    io::copy(&mut archive.into_inner().source, &mut io::sink()).map_err(damaged)?;
 
     let staged = inner.join(&label.team);
     if staged.is_symlink() || staged.join(PERSONAS_FILE).symlink_metadata().is_err() {

@@ -115,9 +115,17 @@ fn fast_forward(worktree: &Worktree) -> Result<bool> {
         if operators.status()?.iter().any(|entry| is_tracked(entry.kind)) {
             return Err(not_landed(&format!("{checkout} has uncommitted changes"), "commit or stash them"));
         }
+        // Git removes each of the operator's files before it writes the new one.
+        if th_error::has_no_room(checkout.as_ref()) {
+            return Err(Error::io(format_args!("land in {checkout}"), std::io::ErrorKind::StorageFull));
+        }
         operators.run(&["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", head])
     };
     match moved {
+        Err(error) if error.code == "disk-full" => Err(not_landed(
+            &error.message,
+            "free some disk space, and discard any file that git left half written",
+        )),
         Err(error) if git.contains(head, &target)? => Err(not_landed(&error.message, "clear that up")),
         _ => git.contains(&target, head),
     }

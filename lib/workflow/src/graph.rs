@@ -74,10 +74,6 @@ fn spelled<S: Serializer>(time: &Option<Duration>, sink: S) -> Result<S::Ok, S::
 impl Graph {
     /// Reads a graph, and spells out the edges that were left to the order of its steps.
     pub fn parse(text: &str, file: impl Display) -> Result<Graph> {
-        const LONGEST: usize = 1 << 20;
-        if text.len() > LONGEST {
-            return Err(yaml::bad("a workflow may be 1 MiB at most").hint("shorten it").at(file));
-        }
         let mut graph: Graph = yaml::parse(text, file)?;
         let names = graph.steps.iter_mut().flat_map(|step| {
             [&mut step.done, &mut step.revise, &mut step.blocked].into_iter().flatten().chain([&mut step.id])
@@ -85,6 +81,10 @@ impl Graph {
         names.chain(&mut graph.start).for_each(|name| *name = name.trim().to_lowercase());
         if graph.start.is_empty() {
             graph.start.extend(graph.steps.first().map(|step| step.id.clone()));
+        }
+        // What follows is cubic, and `checked` refuses such a graph.
+        if graph.steps.len() > crate::validate::MOST_STEPS {
+            return Ok(graph);
         }
         let groups: Vec<Vec<String>> = graph.groups().map(<[String]>::to_vec).collect();
         for index in 0..graph.steps.len() {

@@ -6,7 +6,7 @@ use th_team::{Access, Roster};
 use crate::graph::{ANOTHER, OPERATOR};
 use crate::{END, Graph, Step};
 
-const MOST_STEPS: usize = 100;
+pub const MOST_STEPS: usize = 100;
 const MOST_VISITS: u32 = 100;
 
 impl Graph {

@@ -4,6 +4,9 @@
 //! home, and `$W` names the world's folder.
 
 pub mod embeddings;
+pub mod faults;
+pub mod formats;
+pub mod fuzz;
 pub mod history;
 mod machine;
 pub mod model;

@@ -1,13 +1,12 @@
 //! `th-gate init`: a first policy, from the kind of project.
 
-use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use serde_json::json;
 use th_cli::{Answer, Args, Flag, Out, Tone, Verb};
 use th_error::{Cannot, Error, Result};
 use th_gate::POLICY_FILE;
+use th_team::{dirs, read_optional};
 
 use crate::subject::{self, DIR};
 
@@ -46,8 +45,8 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
     }
     let (text, writes) = (policy(&recipes), args.has(&YES));
     if writes {
-        fs::File::create_new(&file)
-            .and_then(|mut new| new.write_all(text.as_bytes()))
+        dirs::draft(&file, text.as_bytes(), 0o666)?
+            .persist_noclobber(&file)
             .cannot("write", file.display())?;
     }
     out.emit_as([json!({"type": "policy", "file": file, "text": text, "written": writes})], |page| {
@@ -63,8 +62,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
 
 fn recipes(dir: &Path) -> Vec<Recipe> {
     let has = |names: &[&str]| names.iter().any(|name| dir.join(name).exists());
-    let mentions =
-        |name: &str, word: &str| fs::read_to_string(dir.join(name)).is_ok_and(|text| text.contains(word));
+    let mentions = |name: &str, word: &str| matches!(read_optional(&dir.join(name)), Ok(Some(text)) if text.contains(word));
     let wrapped =
         |wrapper: &str, plain: &str| if has(&[wrapper]) { format!("./{wrapper}") } else { plain.into() };
     let mut all = Vec::new();

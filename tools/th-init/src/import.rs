@@ -40,7 +40,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
         }
         if team.settings.project == Path::new("work") {
             let mut writer = Writer::new(&team.root);
-            layout::own_project(&mut writer, &team.root)?;
+            layout::own_project(&mut writer)?;
             writer.keep();
         }
     }

@@ -54,19 +54,18 @@ pub fn write(writer: &mut Writer, choices: &Choices) -> Result<()> {
     }
     let project = choices.existing.as_ref().map_or(Path::new("work"), |team| &team.settings.project);
     if choices.project.is_none() && project == Path::new("work") {
-        own_project(writer, &choices.root)?;
+        own_project(writer)?;
     }
     Ok(())
 }
 
 /// Makes `work/`, the project of a team that names none, unless it is there.
-pub fn own_project(writer: &mut Writer, root: &Path) -> Result<()> {
-    if writer.folder("work")? {
-        let git = Git::at(&root.join("work")).committing_as("th");
+pub fn own_project(writer: &mut Writer) -> Result<()> {
+    writer.whole_folder("work", |dir| {
+        let git = Git::at(dir).committing_as("th");
         git.run(&["init", "--quiet", "--initial-branch=main"])?;
-        git.run(&["commit", "--quiet", "--allow-empty", "-m", "Start the project"])?;
-    }
-    Ok(())
+        git.run(&["commit", "--quiet", "--allow-empty", "-m", "Start the project"]).map(drop)
+    })
 }
 
 fn settings(choices: &Choices) -> String {

@@ -31,6 +31,19 @@ impl Writer {
         Ok(outermost.is_some())
     }
 
+    /// Fills a missing folder under another name, so that a kill never leaves it half made.
+    pub fn whole_folder(&mut self, path: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let (dir, draft) = (self.root.join(path), self.root.join(format!(".tmp-{path}")));
+        if is_missing(&dir) {
+            th_proc::remove_any(&draft).cannot("remove", draft.display())?;
+            self.folder(&draft)?;
+            fill(&draft)?;
+            fs::rename(&draft, &dir).cannot("create", dir.display())?;
+            self.created.push(dir);
+        }
+        Ok(())
+    }
+
     pub fn file(&mut self, path: impl AsRef<Path>, text: &str, mode: u32) -> Result<()> {
         let file = self.root.join(path);
         if is_missing(&file) {

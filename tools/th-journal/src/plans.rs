@@ -1,11 +1,10 @@
 //! `th-journal import` and `export`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use th_cli::{Answer, Args, Flag, Out, Page, Record, Tone, Value, Verb, input};
-use th_error::{Cannot, Error, Result};
+use th_error::{Error, Result};
 use th_git::Git;
 use th_journal::Plan;
 use th_plan::{Outline, export};
@@ -107,9 +106,7 @@ fn export(args: &Args, out: &Out) -> Result<Answer> {
     let plan = pick(journal.plans()?, args.operands().first())?;
     let tasks = journal.in_plan(&plan.name)?;
     // As it is on disk, byte-order mark and line ends included.
-    let read = |file: &Path| {
-        file.exists().then(|| fs::read_to_string(file).cannot("read", file.display())).transpose()
-    };
+    let read = th_team::read_exactly;
     let original =
         plan.source.as_deref().map(|file| Ok(read(file)?.map(|text| (file, text)))).transpose()?.flatten();
     let original = original.filter(|(file, text)| th_plan::is_feature_list(text, file));

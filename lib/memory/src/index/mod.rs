@@ -67,6 +67,10 @@ fn unusable(dir: &Path, cause: impl Into<TantivyError>) -> Error {
         TantivyError::IoError(cause) if cause.raw_os_error().is_some() => {
             Error::io(format_args!("use the index {}", dir.display()), cause.kind())
         }
+        // A writer's thread keeps its error to itself.
+        TantivyError::ErrorInThread(_) | TantivyError::OpenWriteError(_) if th_error::has_no_room(dir) => {
+            Error::io(format_args!("write the index {}", dir.display()), std::io::ErrorKind::StorageFull)
+        }
         cause => Error::new("index-damaged", format!("cannot use the index {}: {cause}", dir.display()))
             .hint("run `th-mem-ingest check`, which makes it again from the archive"),
     }

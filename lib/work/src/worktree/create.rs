@@ -13,7 +13,7 @@ use th_proc::{Lock, table};
 use th_team::Land;
 
 use super::Worktree;
-use super::home::{Ready, folder_name, registrations, remove};
+use super::home::{Ready, folder_name, registrations, remove, remove_half_made};
 use crate::remote::Remote;
 use crate::{Job, land};
 
@@ -85,6 +85,7 @@ fn register(job: &Job, project: &Repo, tree: &Path, branch: &str, tip: &str) -> 
     // Git fails if it meets another worktree that is half made.
     let _turn = Lock::wait(&project.common, job.stop)?;
     remove(project, tree)?;
+    remove_half_made(project)?;
     let _ = fs::remove_file(project.common.join(format!("refs/heads/{branch}.lock")));
     let holder = git.run(&["for-each-ref", "--format=%(worktreepath)", &format!("refs/heads/{branch}")])?;
     if !holder.is_empty() {

@@ -78,6 +78,20 @@ pub fn remove(project: &Repo, tree: &Path) -> Result<()> {
     parts.iter().try_for_each(|part| remove_any(part).cannot("remove", part.display()))
 }
 
+/// A killed git can leave a task's registration in a state at which every later git fails.
+pub fn remove_half_made(project: &Repo) -> Result<()> {
+    let homes = homes()?;
+    for entry in fs::read_dir(project.common.join("worktrees")).into_iter().flatten().flatten() {
+        let dir = entry.path();
+        if dir.join("commondir").metadata().is_ok_and(|file| file.len() == 0)
+            && fs::read_to_string(dir.join("gitdir")).is_ok_and(|tree| Path::new(&tree).starts_with(&homes))
+        {
+            remove_any(&dir).cannot("remove", dir.display())?;
+        }
+    }
+    Ok(())
+}
+
 pub fn clear(project: &Repo, home: &Path, tree: &Path) -> Result<()> {
     remove_any(tree).cannot("remove", tree.display())?;
     let _turn = Lock::wait(&project.common, &th_proc::Stop::default())?;

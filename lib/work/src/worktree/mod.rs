@@ -116,7 +116,9 @@ impl Worktree {
         }
         // We hold the folder and earlier processes are gone, so these can only be a killed git's.
         let branch_lock = repo.common.join(format!("refs/heads/{}.lock", start.branch));
-        for stale in [repo.git_dir.join("index.lock"), repo.git_dir.join("HEAD.lock"), branch_lock] {
+        let own = fs::read_dir(&repo.git_dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        for stale in own.filter(|path| path.extension().is_some_and(|end| end == "lock")).chain([branch_lock])
+        {
             let _ = fs::remove_file(stale);
         }
         let git = repo.git().committing_as(&persona.name).env(table::MARK, format!("{}/git", task.id));
