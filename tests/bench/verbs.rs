@@ -14,7 +14,6 @@ const SIZES: [Size; 3] = [
     Size { tasks: 10_000, history_mb: 200, threads: 1_000, skills: 50 },
     Size { tasks: 100_000, history_mb: 2000, threads: 10_000, skills: 500 },
 ];
-const SCRIPT: &str = include_str!("verbs.txt");
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -34,18 +33,22 @@ struct Case {
 }
 
 pub fn every_verb(report: &mut Report) {
-    let (functions, lines) = SCRIPT.split_once("\n---\n").unwrap();
+    let script: &'static str =
+        std::fs::read_to_string(repository().join("tests/bench/verbs.txt")).unwrap().leak();
+    let (functions, lines) = script.split_once("\n---\n").unwrap();
     let only = std::env::var("TH_VERBS").unwrap_or_default();
     let all: Vec<Case> =
         lines.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(case).collect();
-    assert_complete(&all);
+    assert_complete(&all, script);
     let cases: Vec<&Case> = all.iter().filter(|case| case.command.contains(&only)).collect();
     let times = SIZES.map(|size| {
         let (world, _slack) = team(size);
         let both = |case: &&Case| {
             let rounds = if case.kind == Kind::Bulk { 1 } else { 3 };
-            [false, true]
-                .map(|on_terminal| median((0..rounds).map(|_| once(&world, functions, case, on_terminal))))
+            let times = [false, true]
+                .map(|on_terminal| median((0..rounds).map(|_| once(&world, functions, case, on_terminal))));
+            eprintln!("{} tasks: {times:.1?} {}", size.tasks, case.command);
+            times
         };
         cases.iter().map(both).collect::<Vec<[f64; 2]>>()
     });
@@ -70,7 +73,7 @@ fn case(line: &'static str) -> Case {
     }
 }
 
-fn assert_complete(cases: &[Case]) {
+fn assert_complete(cases: &[Case], script: &str) {
     let world = World::bare();
     for tool in std::fs::read_dir(repository().join("tools"))
         .unwrap()
@@ -88,7 +91,7 @@ fn assert_complete(cases: &[Case]) {
             let is_named = |text: &str| text.contains(name.trim());
             assert!(
                 cases.iter().any(|case| is_named(case.command))
-                    || SCRIPT.lines().any(|line| line.starts_with('#') && is_named(line)),
+                    || script.lines().any(|line| line.starts_with('#') && is_named(line)),
                 "{name} is not timed"
             );
         }
@@ -105,7 +108,7 @@ fn once(world: &World, functions: &str, case: &Case, on_terminal: bool) -> f64 {
         return failed(case, &prepared.stderr);
     }
     let words = prepared.stdout;
-    let words: Vec<&str> = words.split_terminator('\0').collect();
+    let words: Vec<&str> = words.trim_end_matches('\n').split_terminator('\0').collect();
     let (mut screen, stdout): (File, Stdio) = if on_terminal {
         let pty = nix::pty::openpty(None, None).unwrap();
         (pty.master.into(), pty.slave.into())
@@ -113,6 +116,7 @@ fn once(world: &World, functions: &str, case: &Case, on_terminal: bool) -> f64 {
         let (reader, writer) = std::io::pipe().unwrap();
         (std::os::fd::OwnedFd::from(reader).into(), writer.into())
     };
+    let mut has_spoken = false;
     let (time, mut child) = timed(|| {
         let (input, errors) =
             (File::open(world.path("in")).unwrap(), File::create(world.path("errors")).unwrap());
@@ -125,7 +129,7 @@ fn once(world: &World, functions: &str, case: &Case, on_terminal: bool) -> f64 {
             .spawn()
             .unwrap();
         if case.kind == Kind::Stream {
-            screen.read_exact(&mut [0]).unwrap();
+            has_spoken = screen.read_exact(&mut [0]).is_ok();
         } else {
             // A terminal's end shows as an error.
             let _ = std::io::copy(&mut screen, &mut std::io::sink());
@@ -138,9 +142,8 @@ fn once(world: &World, functions: &str, case: &Case, on_terminal: bool) -> f64 {
             .unwrap();
     }
     let status = child.wait().unwrap();
-    let has_worked = case.kind == Kind::Stream
-        || status.success()
-        || (status.code() == Some(1) && case.before.contains("may_say_no"));
+    let has_worked =
+        has_spoken || status.success() || (status.code() == Some(1) && case.before.contains("may_say_no"));
     if has_worked { time } else { failed(case, &world.read("errors")) }
 }
 

@@ -13,10 +13,13 @@ fn night() -> World {
            has 'Not done yet' && echo 42 > answer
            cat $W/hostile; printf '\033[2J xoxb-1234567890-1234567890123-abcdefghijklmnopqrstuvwx\nTH: done\n'"#,
     );
+    world.write("tigers/configs/.env", "SHOP=plumtree&walrus\n");
     world.write("hostile", &format!("{HOSTILE}\n"));
     let checked = |title: &str| json!({"title": title, "checks": ["cat $W/hostile; grep -qx 42 answer"]});
     let stuck = (0..12).map(|n| json!({"title": format!("Stuck {n} {}", "小虎".repeat(60))}));
-    let tasks = [checked(HOSTILE), checked("Plain"), json!({"title": "Unchecked"})].into_iter().chain(stuck);
+    let tasks = [checked(HOSTILE), checked("Plain"), json!({"title": "Unchecked plumtree&walrus"})]
+        .into_iter()
+        .chain(stuck);
     world.write("tasks", &tasks.map(|task| format!("{task}\n")).collect::<String>());
     world.sh("th-journal new - < $W/tasks; th-journal new Dropped | th-journal cancel -").ok();
     world.drive().exits(1);
@@ -60,7 +63,7 @@ fn the_night_fits_one_screen_and_one_page() {
     for part in [">66%<", ">$7.50<", "&lt;script&gt;", "check-failed"] {
         assert_has!(page, part);
     }
-    for part in ["<script", "<img", "abcdefghijklmnopqrstuvwx", "\x1b", "http:", "https:"] {
+    for part in ["<script", "<img", "walrus", "abcdefghijklmnopqrstuvwx", "\x1b", "http:", "https:"] {
         assert!(!page.contains(part), "{part}");
     }
     assert_has!(world.sh("th-journal report - --days 30 --tasks 2").ok().stdout, "2 of 16.");

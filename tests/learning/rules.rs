@@ -28,7 +28,7 @@ fn each_topic_has_one_winner_and_each_loser_a_reason() {
         chosen(&world, &format!("../shop/src/api/x.rs --task {task}")),
         ["task", "api", "team", "personal"]
     );
-    assert_eq!(chosen(&world, "../shop/deep/x.sql"), ["sql", "project", "anywhere", "team", "personal"]);
+    assert_eq!(chosen(&world, "deep/x.sql"), ["sql", "project", "anywhere", "team", "personal"]);
     let shown = world.sh("cd $W/shop; th-mem-search --rules x.rs --text").ok().stdout;
     assert_has!(shown, "th-rules.md:5: `src/api/` does not match x.rs");
     assert_has!(

@@ -27,7 +27,7 @@ fn a_team_that_is_at_work_moves_to_another_home_and_goes_on() {
 
     let restored = world.sh("th-init restore team.tar.gz").ok().one("restored");
     assert_eq!(restored["dir"], json!(world.path("tigers")));
-    assert_has!(restored["notes"], "Put back configs/.env");
+    assert_has!(restored["notes"], "configs/.env was not in the backup");
     assert_eq!(
         world.sh("git -C work fsck --no-dangling; stat -c %a .th; readlink .agents/skills").ok().stdout,
         "700\n../.claude/skills\n"

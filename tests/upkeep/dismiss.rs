@@ -83,6 +83,7 @@ fn a_team_goes_with_its_units_and_leaves_its_work() {
     let ran = world.sh("th-journal new y > /dev/null; th-init dismiss --confirm tigers").ok();
     assert_eq!(ran.all("dismissal")[0]["open_tasks"], 1);
     assert_eq!(ran.types(), "dismissal backup dismissal");
+    assert_has!(world.sh("tar tzf ~/.local/state/th/backups/*").ok().stdout, "configs/.env");
     assert_has!(ran.all("dismissal")[0]["keeps"], format!("with the unmerged branches th/{task}"));
     assert_eq!(
         world.sh(&format!("ls -A; git -C work show th/{task}:answer")).ok().stdout,
@@ -112,7 +113,7 @@ fn an_unused_team_leaves_nothing_and_no_link_is_followed() {
         .all("dismissal")
         .remove(1);
     assert_eq!(pick(&dismissal, "done removes"), json!([true, [world.path("tigers/personas/scout")]]));
-    assert_has!(world.on_terminal("th-init dismiss", "n\ntigers\n"), "--with-secrets");
+    world.on_terminal("th-init dismiss", "n\ntigers\n");
     assert_eq!(contents(&world, "bin shop"), before);
     assert!(!world.path("tigers").exists() && !world.path("home/.local/state/th/backups").exists());
 }

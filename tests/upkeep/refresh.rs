@@ -68,7 +68,10 @@ fn the_users_settings_and_ignores_are_added_to_and_keep_their_bytes() {
         changes(&world.sh("th-init refresh").ok()),
         ["updated .claude/settings.json", "updated .gitignore"]
     );
-    assert_eq!(world.read("tigers/.gitignore"), "# Mine\r\n.th\r\n*.log\r\n/configs/.env\r\n/work/\r\n");
+    assert_eq!(
+        world.read("tigers/.gitignore"),
+        "# Mine\r\n.th\r\n*.log\r\n/configs/.env\r\n/th-report.html\r\n/work/\r\n"
+    );
     let text = world.read("tigers/.claude/settings.json");
     assert!(
         text.starts_with("{\n    \"zebra\": 1.50,\n    \"permissions\": {\"deny\": [\"Bash(rm *)\", "),

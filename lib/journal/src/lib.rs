@@ -168,6 +168,10 @@ impl Journal {
     pub fn retry(&self, team: &Team, id: &str) -> Result<Task> {
         self.write(|tx, now| {
             let mut task = find(tx, id)?;
+            if team.roster.named(&task.persona).is_none() && task.state.is_open() && !self.is_shared() {
+                return Err(Error::refused("unknown-persona", format!("{} has left the team", task.persona))
+                    .hint(format!("first run `th-journal amend {} --persona NAME`", task.id)));
+            }
             if let Some(walk) = task.work.walk.as_ref().filter(|walk| walk.at.is_empty()) {
                 let (title, persona) = (Some(task.title.clone()), Some(walk.own.clone()));
                 let (workflow, project) = (task.workflow.clone(), task.project.clone());

@@ -7,6 +7,9 @@ use th_error::Result;
 
 use crate::{Change, Journal, Lane, claim, deferred, record, status};
 
+/// Of each queue, so that a sweep takes no longer for a long one.
+pub const MOST_COUNTED: u32 = 1000;
+
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "sweep")]
 pub struct Sweep {
@@ -43,7 +46,7 @@ impl Journal {
             let (mut ready, mut other_lanes) = (0, 0);
             for queue in tx.queues()? {
                 *(if lane.has(&queue.persona) { &mut ready } else { &mut other_lanes }) +=
-                    tx.length_of(&queue)?;
+                    tx.length_of(&queue, MOST_COUNTED)?;
             }
             let (next, title) = claim::next(tx, tx.now(), &|persona, _| lane.has(persona))?
                 .map(|task| (task.id, crate::title_of(&task.title)))

@@ -47,7 +47,8 @@ impl Rules {
     pub(crate) fn run(&self, home: &Home) -> Result<Reply> {
         let team = &home.team;
         let task = self.task.as_ref().map(|id| Journal::open(team)?.get(id)).transpose()?;
-        let project = match &self.project {
+        // A path given in the team's folder means one in the project that the team works on.
+        let project = match self.project.as_ref().filter(|dir| **dir != team.root) {
             Some(project) => project.clone(),
             None => team.project(
                 team.roster.pick(self.persona.as_deref())?,

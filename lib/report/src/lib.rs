@@ -10,7 +10,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use th_cli::counted;
 use th_journal::{Ended, Period, Spend, State, spent};
 
-pub fn page(team: &str, period: &Period) -> String {
+/// `secrets` are taken out wherever they stand, since redaction knows only what looks like one.
+pub fn page<'a>(team: &str, period: &Period, secrets: impl Iterator<Item = &'a str>) -> String {
+    const SHORTEST_SECRET: usize = 12;
     let (mut ended, mut cost) = (Ended::default(), Spend::default());
     for day in &period.days {
         ended += day.ended;
@@ -60,7 +62,8 @@ pub fn page(team: &str, period: &Period) -> String {
             }
         }
     };
-    page.into_string() + "\n"
+    let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
+    secrets.fold(page.into_string() + "\n", |page, secret| page.replace(&html! { (secret) }.0, "[redacted]"))
 }
 
 fn figure(name: &str, value: &str, note: &str) -> Markup {

@@ -81,8 +81,10 @@ pub fn restore(file: &Path, to: Option<&Path>) -> Result<Restored> {
         fs::rename(&staged, &dir)
     };
     keep().cannot("create", dir.display())?;
-    let secrets =
-        label.secrets_left_out.iter().map(|path| format!("Put back {}, which was left out.", path.display()));
+    let secrets = label
+        .secrets_left_out
+        .iter()
+        .map(|path| format!("{} was not in the backup: copy it back yourself.", path.display()));
     let notes =
         secrets.chain(Team::open(&dir).map_or_else(|error| vec![error.to_string()], |team| settle(&team)));
     Ok(Restored { notes: notes.collect(), dir, made: label.made })

@@ -11,7 +11,7 @@ pub const SKILLS_LINK: (&str, &str) = (".agents/skills", "../.claude/skills");
 pub const CLAUDE_FILE: (&str, &str) = ("CLAUDE.md", "@AGENTS.md\n");
 pub const HOOKS_FILE: (&str, &str) =
     (".claude/settings.json", include_str!("../../../tools/th-init/templates/settings.json"));
-pub const IGNORED: [&str; 3] = ["/.th/", "/configs/.env", "/work/"];
+pub const IGNORED: [&str; 4] = ["/.th/", "/configs/.env", "/th-report.html", "/work/"];
 
 macro_rules! skills {
     ($($name:literal),*) => {

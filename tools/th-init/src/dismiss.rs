@@ -45,7 +45,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
         );
     }
     let is_settled = given.is_some() || args.has(&BACKUP);
-    let backs_up = !args.has(&NO_BACKUP) && (is_settled || wants_backup(args, &preview)?);
+    let backs_up = !args.has(&NO_BACKUP) && (is_settled || wants_backup()?);
     let file = backs_up.then(|| destination(&team, args.path(&BACKUP))).transpose()?;
     if file.as_ref().is_some_and(|file| preview.removes.iter().any(|path| file.starts_with(path))) {
         return Err(Error::new("usage", "the backup would be removed with the rest").hint("put it elsewhere"));
@@ -58,8 +58,9 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
     // Work may have begun while the operator was reading.
     Dismissal::plan(&Team::open(&team.root)?, persona)?.stop_units()?;
     let finish = || {
+        // With the whole team goes the only copy of its secrets, so that backup keeps them.
         if let Some(file) = &file {
-            out.emit(&back_up(&team, Some(file), args.has(&WITH_SECRETS))?);
+            out.emit(&back_up(&team, Some(file), persona.is_none() || args.has(&WITH_SECRETS))?);
         }
         let team = Team::open(&team.root)?;
         let mut dismissal = Dismissal::plan(&team, persona)?;
@@ -72,9 +73,6 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
     })
 }
 
-fn wants_backup(args: &Args, preview: &Dismissal) -> Result<bool> {
-    if preview.persona.is_none() && !args.has(&WITH_SECRETS) {
-        th_cli::warn("configs/.env goes too, and is in the backup only with --with-secrets");
-    }
+fn wants_backup() -> Result<bool> {
     Ok(!["n", "no"].contains(&ask("Back the team up first? [Y/n]")?.to_lowercase().as_str()))
 }

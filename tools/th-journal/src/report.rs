@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use th_cli::{Answer, Args, Flag, Out, Page, Record, Tone, Value, Verb};
 use th_error::{Cannot, Result};
-use th_team::dirs;
+use th_team::{Secrets, dirs};
 
 use crate::desk;
 
@@ -41,7 +41,9 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
         return Err(args.usage("a report covers 1 to 366 days, and 10000 tasks at most"));
     }
     let (team, journal) = desk::direct(args)?;
-    let page = th_report::page(team.name(), &journal.period(days, tasks)?);
+    let secrets = Secrets::of(&team)?;
+    let page =
+        th_report::page(team.name(), &journal.period(days, tasks)?, secrets.all().map(|(_, value)| value));
     match args.operands().first().map_or("th-report.html", String::as_str) {
         "-" => out.copy(page.as_bytes()).cannot("write", "the report")?,
         file => {

@@ -112,11 +112,10 @@ impl Tx<'_, '_> {
         Ok(self.free_tasks(rest, &[&queue.persona, &queue.project])?.pop())
     }
 
-    pub fn length_of(&self, queue: &Queue) -> Result<u64> {
-        self.number(
-            "SELECT count(*) FROM tasks WHERE ready AND persona = ?1 AND project = ?2",
-            &[&queue.persona, &queue.project],
-        )
+    /// Counted no further than `most`.
+    pub fn length_of(&self, queue: &Queue, most: u32) -> Result<u64> {
+        let query = "SELECT count(*) FROM (SELECT 1 FROM tasks WHERE ready AND persona = ?1 AND project = ?2 LIMIT ?3) AS first";
+        self.number(query, &[&queue.persona, &queue.project, &i64::from(most)])
     }
 
     pub fn in_plan(&self, plan: &str) -> Result<Vec<Task>> {

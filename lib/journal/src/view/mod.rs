@@ -164,7 +164,12 @@ impl Record for Pause {
 
 impl Record for Schedule {
     fn show(&self, page: &mut Page) {
-        page.cell(Tone::Strong, &self.id, 0).cell(Tone::Plain, &format!("next {}", clock(self.next)), 0);
+        let zone = jiff::tz::TimeZone::get(&self.when.zone).unwrap_or(jiff::tz::TimeZone::UTC);
+        page.cell(Tone::Strong, &self.id, 0).cell(
+            Tone::Plain,
+            &format!("next {}", self.next.to_zoned_datetime(zone).strftime("%b %e %H:%M %Z")),
+            0,
+        );
         page.cell(Tone::Plain, &self.title, 0)
             .line(Tone::Quiet, format_args!("({}, {})", self.when.cron, self.when.zone));
         if let Some(why) = &self.skipped {

@@ -173,10 +173,15 @@ impl Status {
 impl Record for Sweep {
     fn show(&self, page: &mut Page) {
         show_counts(page, &self.counts, self.deferred);
+        let at_least = |count| {
+            format!("{count}{}", if count >= u64::from(crate::sweep::MOST_COUNTED) { "+" } else { "" })
+        };
         let swept = format!("leases freed: {}, scheduled runs queued: {}", self.freed, self.scheduled);
         page.cell(Tone::Strong, "Swept", LABEL).line(Tone::Plain, swept);
-        page.cell(Tone::Strong, "Ready", LABEL)
-            .line(Tone::Plain, format_args!("{} for you, {} in other lanes", self.ready, self.other_lanes));
+        page.cell(Tone::Strong, "Ready", LABEL).line(
+            Tone::Plain,
+            format_args!("{} for you, {} in other lanes", at_least(self.ready), at_least(self.other_lanes)),
+        );
         if let Some((id, title)) = self.next.as_ref().zip(self.title.as_ref()) {
             page.cell(Tone::Strong, "Next", LABEL).line(Tone::Plain, format_args!("{id} {title}"));
         }
