@@ -111,7 +111,8 @@ fn once(world: &World, functions: &str, case: &Case, on_terminal: bool) -> f64 {
     let words: Vec<&str> = words.trim_end_matches('\n').split_terminator('\0').collect();
     let (mut screen, stdout): (File, Stdio) = if on_terminal {
         let pty = nix::pty::openpty(None, None).unwrap();
-        (pty.master.into(), pty.slave.into())
+        // The originals would be inherited by what a hook leaves running, and keep the terminal open.
+        (pty.master.try_clone().unwrap().into(), pty.slave.try_clone().unwrap().into())
     } else {
         let (reader, writer) = std::io::pipe().unwrap();
         (std::os::fd::OwnedFd::from(reader).into(), writer.into())

@@ -12,27 +12,31 @@ use th_memory::{Store, archive};
 pub struct Status {
     pub store: PathBuf,
     pub bytes: u64,
-    pub conversations: usize,
+    pub conversations: i64,
     pub messages: i64,
     /// Conversations whose transcript is gone, so that the archive has the only copy.
     pub only_here: usize,
     pub model: Option<String>,
-    /// Messages that `embed` has yet to do.
-    pub unembedded: u64,
+    /// Messages that `embed` has yet to do, once it has been run. Counting them all would read the whole archive.
+    pub unembedded: Option<u64>,
 }
 
 pub fn status(store: &Store) -> Result<Status> {
     store.archive.read(|tx| {
         let vectors = Vectors::open(store, archive::head(tx)?.archive)?;
-        let conversations = archive::conversations(tx, "bytes > 0", [])?;
-        let sources = conversations.iter().map(|filed| Path::new(&filed.source));
+        let files = "SELECT source FROM conversations WHERE +bytes > 0 AND source GLOB '/*'";
+        let sources: Vec<String> = tx.rows(files, [], |row| row.get(0))?;
         Ok(Status {
             store: archive::project_path(&store.dir).into(),
             bytes: store.bytes(),
-            conversations: conversations.len(),
+            conversations: tx
+                .rows("SELECT count(*) FROM conversations WHERE bytes > 0", [], |row| row.get(0))?[0],
             messages: tx.rows("SELECT count(*) FROM messages", [], |row| row.get(0))?[0],
-            only_here: sources.filter(|source| source.is_absolute() && !source.exists()).count(),
-            unembedded: crate::embed::waiting(tx, vectors.as_ref().map_or(0, Vectors::reach))?,
+            only_here: sources.iter().filter(|source| !Path::new(source).exists()).count(),
+            unembedded: vectors
+                .as_ref()
+                .map(|vectors| crate::embed::waiting(tx, vectors.reach()))
+                .transpose()?,
             model: vectors.map(|vectors| vectors.heading.model.to_string()),
         })
     })

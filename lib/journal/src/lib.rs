@@ -117,6 +117,12 @@ impl Journal {
         self.store.read(|tx| find(tx, id))
     }
 
+    /// Those of `ids` that are here.
+    pub fn those_of(&self, ids: &std::collections::BTreeSet<&str>) -> Result<Vec<Task>> {
+        self.store
+            .read(|tx| Ok(ids.iter().map(|id| tx.starting_with(id)).collect::<Result<Vec<_>>>()?.concat()))
+    }
+
     pub fn history(&self, id: &str) -> Result<(Task, Vec<Event>)> {
         self.store.read(|tx| {
             let task = find(tx, id)?;

@@ -7,7 +7,7 @@ use th_error::{Error, Result};
 use th_memory::archive;
 use th_notes::text::{clipped, plain};
 
-use crate::{Desk, Episode, Learner, Ticket, Write, bad_answer, talks};
+use crate::{Desk, Episode, Learner, Ticket, Write, bad_answer, talk_about};
 
 const LONGEST_ANSWER: usize = 100_000;
 
@@ -101,7 +101,7 @@ fn episode<L: Learner>(learner: &L, ticket: &Ticket) -> Result<Episode> {
     }
     learner.desk().store.archive.read(|tx| {
         let is_same_archive = archive::head(tx)?.archive == ticket.archive;
-        match talks(tx)?.into_iter().find(|talk| is_same_archive && talk.subject == ticket.subject) {
+        match talk_about(tx, &ticket.subject)?.filter(|_| is_same_archive) {
             Some(talk) => {
                 let mut messages = talk.messages(tx, ticket.span)?;
                 messages.retain(|message| L::READS_TOOLS || message.role.is_prose());

@@ -44,10 +44,25 @@ pub struct Episode {
 
 /// The latest first.
 pub fn talks(tx: &Tx) -> Result<Vec<Talk>> {
+    talks_where(tx, "true", [])
+}
+
+pub fn talk_about(tx: &Tx, subject: &str) -> Result<Option<Talk>> {
+    Ok(talks_where(tx, "coalesce(task, parent, session) = ?", [subject])?.pop())
+}
+
+/// Those of which there is more than the journal's notes.
+pub fn talks_with_transcripts(tx: &Tx) -> Result<Vec<Talk>> {
+    let condition =
+        "vendor != ?1 OR task IN (SELECT task FROM conversations WHERE vendor != ?1 AND +bytes > 0)";
+    talks_where(tx, condition, [Vendor::Journal as u8])
+}
+
+fn talks_where(tx: &Tx, condition: &str, params: impl th_db::Params) -> Result<Vec<Talk>> {
+    let condition =
+        format!("+bytes > 0 AND vendor != {} AND ({condition}) ORDER BY id", Vendor::Markdown as u8);
     let mut talks: BTreeMap<String, Talk> = BTreeMap::new();
-    for filed in
-        archive::conversations(tx, "bytes > 0 AND vendor != ? ORDER BY id", [Vendor::Markdown as u8])?
-    {
+    for filed in archive::conversations(tx, &condition, params)? {
         let query = "SELECT id, time FROM messages WHERE conversation = ? ORDER BY id DESC LIMIT 1";
         let (last, latest): (i64, i64) =
             tx.rows(query, [filed.id], |row| row.try_into())?.pop().unwrap_or_default();

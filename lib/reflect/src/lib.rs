@@ -13,7 +13,8 @@ pub mod verbs;
 
 pub use apply::{Answered, Learned, at_most, within};
 pub use desk::{Desk, Write};
-pub use episode::{Episode, Talk, talks};
+pub use episode::{Episode, Talk, talks_with_transcripts};
+use episode::{talk_about, talks};
 pub use progress::{Span, Ticket};
 use serde::de::DeserializeOwned;
 use th_db::Tx;

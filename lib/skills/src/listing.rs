@@ -1,6 +1,6 @@
 //! Every skill with its standing, and what the gate said of the tasks that loaded it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 use th_error::Result;
@@ -9,7 +9,6 @@ use th_journal::{State, Task};
 
 use crate::Library;
 use crate::skill::Stage;
-use crate::usage::tally;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "skill")]
@@ -75,22 +74,31 @@ impl Library {
     pub fn list(&self) -> Result<Vec<Listed>> {
         Scan::usual(&self.desk.home).run(&self.desk.store)?;
         let (mut all, skills, usage) = (self.index()?, self.skills()?, self.usage()?);
-        let ended = self
-            .desk
-            .journal()?
-            .map_or(Ok(Vec::new()), |journal| journal.list(&[State::Done, State::Blocked]))?;
+        let ids: BTreeSet<&str> = usage.iter().filter_map(|usage| usage.task.as_deref()).collect();
+        let tasks = self.desk.journal()?.map_or(Ok(Vec::new()), |journal| journal.those_of(&ids))?;
+        let has_ended =
+            |task: &&Task| matches!(task.state, State::Done | State::Blocked) && !task.is_auxiliary();
         let ended: HashMap<&str, &Task> =
-            ended.iter().filter(|task| !task.is_auxiliary()).map(|task| (&*task.id, task)).collect();
+            tasks.iter().filter(has_ended).map(|task| (&*task.id, task)).collect();
+        // One pass over the uses serves every skill: those without it are the rest.
+        let (mut total, mut by_skill) = (Sums::default(), HashMap::<&str, (Vec<i64>, Sums)>::new());
+        for usage in &usage {
+            let task = usage.task.as_deref().and_then(|id| ended.get(id));
+            task.inspect(|task| total.add(task));
+            for name in &usage.loaded {
+                let (loads, sums) = by_skill.entry(name).or_default();
+                loads.push(usage.began);
+                task.inspect(|task| sums.add(task));
+            }
+        }
+        let mut starts: Vec<i64> = usage.iter().map(|usage| usage.began).collect();
+        starts.sort_unstable();
         for listed in &mut all {
-            let since = skills.get(&listed.name).map(|skill| skill.since).unwrap_or_default();
-            (listed.loads, listed.opportunities) = tally(&usage, &listed.name, since);
-            let outcomes = |is_loaded: bool| {
-                let uses = usage.iter().filter(|usage| usage.loaded.contains(&listed.name) == is_loaded);
-                Outcomes::of(&Vec::from_iter(
-                    uses.filter_map(|usage| ended.get(usage.task.as_deref()?).copied()),
-                ))
-            };
-            (listed.with, listed.without) = (outcomes(true), outcomes(false));
+            let since = skills.get(&listed.name).map_or(0, |skill| skill.since.as_millisecond());
+            let (loads, with) = by_skill.remove(&*listed.name).unwrap_or_default();
+            listed.loads = loads.iter().filter(|began| **began >= since).count();
+            listed.opportunities = starts.len() - starts.partition_point(|began| *began < since);
+            (listed.with, listed.without) = (with.outcomes(), total.less(with).outcomes());
         }
         Ok(all)
     }
@@ -102,18 +110,42 @@ impl Listed {
     }
 }
 
-impl Outcomes {
-    fn of(tasks: &[&Task]) -> Outcomes {
-        let mean = |figure: fn(&Task) -> Option<f64>| {
-            let known: Vec<f64> = tasks.iter().filter_map(|task| figure(task)).collect();
-            (!known.is_empty()).then(|| (known.iter().sum::<f64>() / known.len() as f64 * 1e4).round() / 1e4)
-        };
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    tasks: usize,
+    verified: usize,
+    turns: u64,
+    priced: usize,
+    usd: f64,
+}
+
+impl Sums {
+    fn add(&mut self, task: &Task) {
+        self.tasks += 1;
+        self.verified += usize::from(task.verified);
+        self.turns += u64::from(task.turns);
+        self.priced += usize::from(task.cost_usd.is_some());
+        self.usd += task.cost_usd.unwrap_or(0.0);
+    }
+
+    fn less(self, part: Sums) -> Sums {
+        Sums {
+            tasks: self.tasks - part.tasks,
+            verified: self.verified - part.verified,
+            turns: self.turns - part.turns,
+            priced: self.priced - part.priced,
+            usd: (self.usd - part.usd).max(0.0),
+        }
+    }
+
+    fn outcomes(self) -> Outcomes {
+        let mean = |sum: f64, count: usize| (count > 0).then(|| (sum / count as f64 * 1e4).round() / 1e4);
         Outcomes {
-            tasks: tasks.len(),
-            verified: tasks.iter().filter(|task| task.verified).count(),
-            verified_rate: mean(|task| Some(u8::from(task.verified).into())),
-            turns: mean(|task| Some(task.turns.into())),
-            cost_usd: mean(|task| task.cost_usd),
+            tasks: self.tasks,
+            verified: self.verified,
+            verified_rate: mean(self.verified as f64, self.tasks),
+            turns: mean(self.turns as f64, self.tasks),
+            cost_usd: mean(self.usd, self.priced),
         }
     }
 }

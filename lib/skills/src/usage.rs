@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use th_error::Result;
 use th_memory::archive::{self, Stored};
-use th_reflect::{Learner, Span, talks};
+use th_reflect::{Learner, Span, talks_with_transcripts};
 use th_transcript::Role;
 
 use crate::Library;
@@ -19,7 +19,7 @@ const USAGE: &str = "usage";
 pub struct Usage {
     subject: String,
     pub task: Option<String>,
-    began: i64,
+    pub began: i64,
     pub loaded: BTreeSet<String>,
     /// The archive, and the last message in it that has been counted.
     counted: (i64, i64),
@@ -47,9 +47,7 @@ impl Library {
         self.desk.store.archive.read(|tx| {
             let archive = archive::head(tx)?.archive;
             // With no transcript, a load could not be seen.
-            for talk in
-                talks(tx)?.into_iter().filter(|talk| talk.has_transcript() && self.covers(&talk.owner))
-            {
+            for talk in talks_with_transcripts(tx)?.into_iter().filter(|talk| self.covers(&talk.owner)) {
                 let fresh = || Usage {
                     subject: talk.subject.clone(),
                     task: talk.owner.task.clone(),

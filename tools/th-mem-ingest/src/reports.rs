@@ -62,7 +62,7 @@ pub fn checked(out: &Out, checked: &Checked) {
 pub fn status(out: &Out, status: &Status) {
     let Status { store, bytes, conversations, messages, only_here, model, unembedded } = status;
     let vectors = match model {
-        Some(model) => format!("{model}; {unembedded} messages to go"),
+        Some(model) => format!("{model}; {} messages to go", unembedded.unwrap_or(0)),
         None => "none; `th-mem-ingest embed` adds them".into(),
     };
     out.emit_as([status], |page| {
