@@ -50,7 +50,12 @@ pub fn every_verb(report: &mut Report) {
             eprintln!("{} tasks: {times:.1?} {}", size.tasks, case.command);
             times
         };
-        cases.iter().map(both).collect::<Vec<[f64; 2]>>()
+        let times: Vec<[f64; 2]> = cases.iter().map(both).collect();
+        if std::env::var_os("TH_KEEP").is_some() {
+            eprintln!("kept for profiling: {}", world.path("").display());
+            std::mem::forget(world);
+        }
+        times
     });
     for (index, case) in cases.iter().enumerate() {
         let [small, heavy, large] = [0, 1, 2].map(|size| times[size][index]);

@@ -46,6 +46,27 @@ impl Curator {
         Ok(self.notes.known_to(personas)?.into_iter().partition(is_from_elsewhere))
     }
 
+    fn question(&self, episode: &Episode) -> Result<String> {
+        let (known, _) = self.known(episode)?;
+        let (mut lines, mut topics) = (Vec::new(), HashSet::new());
+        for note in known.iter().filter(|note| !note.is_event()) {
+            let (text, at) =
+                (clipped(&plain(&note.text), 400), note.mark.as_ref().and_then(|mark| mark.time));
+            if note.is_item() {
+                lines.push((
+                    note.is_operators(),
+                    json!({"id": note.short_id(), "text": text, "at": at, "pinned": note.is_operators()}),
+                ));
+            } else if topics.insert(&note.heading) {
+                lines.push((false, json!({"topic": plain(&note.heading), "summary": text})));
+            }
+        }
+        // Only pins have no bound, so they are what may be cut.
+        lines.sort_by_key(|(is_pinned, _)| *is_pinned);
+        let lines: String = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
+        Ok(format!("{}\n# Noted so far\n{}", include_str!("question.md"), clipped(&lines, MOST_KNOWN_SHOWN)))
+    }
+
     fn writes(&self, draft: &mut Draft) -> Result<Vec<Write>> {
         let write = |(path, text): (std::path::PathBuf, String)| {
             let path = path.canonicalize().unwrap_or(path);
@@ -77,25 +98,8 @@ impl Learner for Curator {
         has_ended || prose.map(|message| message.text.len()).sum::<usize>() >= PLENTY
     }
 
-    fn question(&self, episode: &Episode) -> Result<String> {
-        let (known, _) = self.known(episode)?;
-        let (mut lines, mut topics) = (Vec::new(), HashSet::new());
-        for note in known.iter().filter(|note| !note.is_event()) {
-            let (text, at) =
-                (clipped(&plain(&note.text), 400), note.mark.as_ref().and_then(|mark| mark.time));
-            if note.is_item() {
-                lines.push((
-                    note.is_operators(),
-                    json!({"id": note.short_id(), "text": text, "at": at, "pinned": note.is_operators()}),
-                ));
-            } else if topics.insert(&note.heading) {
-                lines.push((false, json!({"topic": plain(&note.heading), "summary": text})));
-            }
-        }
-        // Only pins have no bound, so they are what may be cut.
-        lines.sort_by_key(|(is_pinned, _)| *is_pinned);
-        let lines: String = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
-        Ok(format!("{}\n# Noted so far\n{}", include_str!("question.md"), clipped(&lines, MOST_KNOWN_SHOWN)))
+    fn questioner(&self) -> Result<impl Fn(&Episode) -> Result<String>> {
+        Ok(|episode: &Episode| self.question(episode))
     }
 
     fn apply(&self, answered: &Answered, answer: Answer) -> Result<Vec<String>> {

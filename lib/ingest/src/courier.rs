@@ -27,13 +27,18 @@ pub struct Delivery {
 }
 
 pub struct Courier<'a> {
-    pub scope: &'a Scope<'a>,
-    pub team: Option<(&'a Team, &'a Journal)>,
-    pub writer: SyncSender<Delivery>,
-    pub source: String,
+    scope: Scope<'a>,
+    writer: SyncSender<Delivery>,
+    source: String,
+    /// Why it broke off reading the source.
+    failure: Option<Error>,
 }
 
 impl Courier<'_> {
+    pub fn new(scope: Scope, writer: SyncSender<Delivery>) -> Courier {
+        Courier { scope, writer, source: String::new(), failure: None }
+    }
+
     /// Reads each source in turn, until the writer stops listening. A failure is that source's damage.
     pub fn deliver(mut self, sources: &[Source]) {
         for source in sources {
@@ -43,13 +48,14 @@ impl Courier<'_> {
                 Kind::Page(page, owner) if th_notes::is_page(&page.session) => {
                     self.read_notes(source, page, owner)
                 }
-                Kind::Page(page, owner) => markdown::read(&source.path, page).map(|batch| {
-                    let replaces = Some(page.session.clone());
-                    self.send(Delivery { replaces, ..delivery(batch, |_| Some(owner.clone())) }).is_continue()
-                }),
+                Kind::Page(page, owner) => markdown::read(&source.path, page)
+                    .and_then(|batch| delivery(batch, |_| Ok(Some(owner.clone()))))
+                    .map(|whole| {
+                        self.send(Delivery { replaces: Some(page.session.clone()), ..whole }).is_continue()
+                    }),
                 Kind::Journal => self.read_journal(source),
             };
-            let last = match read {
+            let last = match self.failure.take().map_or(read, Err) {
                 Ok(is_whole) => Delivery { end: Some((source.stamp, is_whole)), ..Delivery::default() },
                 Err(Error { message, .. }) => Delivery { damage: vec![message], ..Delivery::default() },
             };
@@ -73,7 +79,7 @@ impl Courier<'_> {
     }
 
     fn read_journal(&self, source: &Source) -> Result<bool> {
-        let Some((team, journal)) = self.team else { return Ok(true) };
+        let Some((team, journal)) = self.scope.team else { return Ok(true) };
         // A journal that is shorter than it was is another journal.
         let mut seq = source.cursor.parse().ok().filter(|seq| *seq <= source.stamp).unwrap_or(0);
         loop {
@@ -99,23 +105,28 @@ impl Courier<'_> {
 
 impl Reader for Courier<'_> {
     fn wants(&self, conversation: &Conversation) -> bool {
-        self.scope.owner(conversation).is_some()
+        // If the journal cannot say, `take` meets the same failure and reports it.
+        !matches!(self.scope.owner(conversation), Ok(None))
     }
 
     fn take(&mut self, batch: Batch) -> ControlFlow<()> {
-        self.send(delivery(batch, |conversation| self.scope.owner(conversation)))
+        match delivery(batch, |conversation| self.scope.owner(conversation)) {
+            Ok(delivery) => self.send(delivery),
+            Err(error) => {
+                self.failure = Some(error);
+                ControlFlow::Break(())
+            }
+        }
     }
 }
 
-fn delivery(batch: Batch, owner: impl Fn(&Conversation) -> Option<Owner>) -> Delivery {
-    let owned = |(conversation, messages)| owner(&conversation).map(|owner| (conversation, owner, messages));
-    Delivery {
-        passages: batch.passages.into_iter().filter_map(owned).collect(),
-        damage: batch.damage,
-        read: batch.read,
-        cursor: Some(batch.cursor),
-        ..Delivery::default()
+fn delivery(batch: Batch, owner: impl Fn(&Conversation) -> Result<Option<Owner>>) -> Result<Delivery> {
+    let mut passages = Vec::new();
+    for (conversation, messages) in batch.passages {
+        passages.extend(owner(&conversation)?.map(|owner| (conversation, owner, messages)));
     }
+    let Batch { damage, read, cursor, .. } = batch;
+    Ok(Delivery { passages, damage, read, cursor: Some(cursor), ..Delivery::default() })
 }
 
 /// What an event adds to its task's conversation. A failed turn's text is the vendor's error.

@@ -80,12 +80,10 @@ impl<'a> Scan<'a> {
             remove_deleted_pages(&mut writer, &survey, self.home)?;
         }
         if !survey.changed.is_empty() {
-            // After the survey, so that every transcript in it has had its session recorded.
-            let scope = Scope::new(team, takes_all)?;
             let total = survey.changed.iter().map(|source| source.size).sum();
             thread::scope(|threads| {
                 let (sender, deliveries) = sync_channel(4);
-                let courier = Courier { scope: &scope, team, writer: sender, source: String::new() };
+                let courier = Courier::new(Scope { team, takes_all }, sender);
                 threads.spawn(|| courier.deliver(&survey.changed));
                 let mut file_some = |writer: &mut Writer, tx: &Tx| {
                     filing.is_full = store.bytes() >= self.most_bytes;
@@ -199,16 +197,18 @@ impl Filing {
         let upsert = "INSERT INTO conversations (session, agent, parent, vendor, cwd, project, persona, task, source)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET source = excluded.source RETURNING id";
         let id: u32 = tx.rows(upsert, row, |row| row.get(0))?[0];
-        let mut bytes = 0;
+        let (mut bytes, mut latest) = (0, None);
         for message in messages {
             if !self.forgotten.has(tx, *vendor, message)? && insert(tx, writer.head.last + 1, id, message)? {
                 writer.head.last += 1;
                 writer.index(writer.head.last, id, message.time, message.role, message.text())?;
-                bytes += message.text().len() as i64;
+                (bytes, latest) = (bytes + message.text().len() as i64, Some(message.time));
                 self.report.messages += 1;
             }
         }
-        tx.execute("UPDATE conversations SET bytes = bytes + ? WHERE id = ?", params![bytes, id]).map(drop)
+        let Some(latest) = latest else { return Ok(()) };
+        let grow = "UPDATE conversations SET bytes = bytes + ?, last = ?, latest = ? WHERE id = ?";
+        tx.execute(grow, params![bytes, writer.head.last, latest, id]).map(drop)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Which conversations a scan takes, and whose each is.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use th_error::Result;
@@ -10,34 +9,26 @@ use th_team::{PERSONAS_FILE, Team};
 use th_transcript::Conversation;
 
 pub struct Scope<'a> {
-    team: Option<&'a Team>,
+    pub team: Option<(&'a Team, &'a Journal)>,
     /// Whether conversations that are not the team's are taken too.
     pub takes_all: bool,
-    sessions: HashMap<String, Owner>,
 }
 
-impl<'a> Scope<'a> {
-    pub fn new(team: Option<(&'a Team, &Journal)>, takes_all: bool) -> Result<Scope<'a>> {
-        let sessions =
-            team.map_or(Ok(Vec::new()), |(_, journal)| journal.sessions())?.into_iter().map(|session| {
-                let project = project_path(&session.project);
-                (session.id, Owner { project, persona: Some(session.persona), task: session.task })
-            });
-        Ok(Scope { team: team.map(|(team, _)| team), takes_all, sessions: sessions.collect() })
-    }
-
+impl Scope<'_> {
     /// A team's are those that its runner started, with their subagents, and those held in its folder.
-    pub fn owner(&self, conversation: &Conversation) -> Option<Owner> {
-        let ids = [&conversation.session].into_iter().chain(&conversation.parent);
-        if let Some(owner) = ids.into_iter().find_map(|id| self.sessions.get(id)) {
-            return Some(owner.clone());
+    pub fn owner(&self, conversation: &Conversation) -> Result<Option<Owner>> {
+        for id in [&conversation.session].into_iter().chain(&conversation.parent) {
+            if let Some(session) = self.team.map_or(Ok(None), |(_, journal)| journal.session(id))? {
+                let project = project_path(&session.project);
+                return Ok(Some(Owner { project, persona: Some(session.persona), task: session.task }));
+            }
         }
-        let in_team = self.team.and_then(|team| place_in(team, Path::new(&conversation.cwd)));
-        (self.takes_all || in_team.is_some()).then(|| Owner {
+        let in_team = self.team.and_then(|(team, _)| place_in(team, Path::new(&conversation.cwd)));
+        Ok((self.takes_all || in_team.is_some()).then(|| Owner {
             project: conversation.cwd.clone(),
             persona: in_team.and_then(|path| persona_of(path, "personas")),
             task: None,
-        })
+        }))
     }
 }
 

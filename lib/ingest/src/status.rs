@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use th_error::Result;
 use th_memory::vectors::Vectors;
-use th_memory::{Store, archive};
+use th_memory::{Store, archive, rolls};
+use th_transcript::Vendor;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "memory")]
 pub struct Status {
     pub store: PathBuf,
     pub bytes: u64,
-    pub conversations: i64,
+    pub conversations: usize,
     pub messages: i64,
     /// Conversations whose transcript is gone, so that the archive has the only copy.
     pub only_here: usize,
@@ -24,13 +25,13 @@ pub struct Status {
 pub fn status(store: &Store) -> Result<Status> {
     store.archive.read(|tx| {
         let vectors = Vectors::open(store, archive::head(tx)?.archive)?;
-        let files = "SELECT source FROM conversations WHERE +bytes > 0 AND source GLOB '/*'";
-        let sources: Vec<String> = tx.rows(files, [], |row| row.get(0))?;
+        // Unlike `!=`, two ranges use the index.
+        let files = "SELECT source FROM conversations WHERE (vendor < ?1 OR vendor > ?1) AND bytes > 0";
+        let sources: Vec<String> = tx.rows(files, [Vendor::Journal as u8], |row| row.get(0))?;
         Ok(Status {
             store: archive::project_path(&store.dir).into(),
             bytes: store.bytes(),
-            conversations: tx
-                .rows("SELECT count(*) FROM conversations WHERE bytes > 0", [], |row| row.get(0))?[0],
+            conversations: rolls::read(tx, "true", [])?.iter().map(|roll| roll.members().len()).sum(),
             messages: tx.rows("SELECT count(*) FROM messages", [], |row| row.get(0))?[0],
             only_here: sources.iter().filter(|source| !Path::new(source).exists()).count(),
             unembedded: vectors

@@ -7,7 +7,7 @@ use th_db::Tx;
 use th_error::Result;
 use th_memory::archive::{self, Head, Stored};
 use th_memory::vectors::Vectors;
-use th_memory::{Store, index};
+use th_memory::{Store, index, rolls};
 
 /// How much text goes into one commit. It bounds the log, the index's queue and what a kill loses.
 const COMMIT_BYTES: usize = 40 << 20;
@@ -61,6 +61,7 @@ impl<'a> Writer<'a> {
         let (store, before) = (self.store, self.head);
         let result = store.archive.write(|tx| {
             let result = work(self, tx)?;
+            rolls::refresh(tx)?;
             tx.execute("UPDATE head SET last = ?", [self.head.last])?;
             Ok(result)
         })?;
@@ -191,8 +192,11 @@ pub fn delete(tx: &Tx, conversation: u32, clauses: &str) -> Result<usize> {
     let deleted =
         tx.execute(&format!("DELETE FROM messages WHERE conversation = ? AND {clauses}"), [conversation])?;
     if deleted > 0 {
-        let size = "SELECT coalesce(sum(bytes), 0) FROM messages WHERE conversation = ?1";
-        tx.execute(&format!("UPDATE conversations SET bytes = ({size}) WHERE id = ?1"), [conversation])?;
+        // Beside `max`, SQLite takes `time` from the same row.
+        let recount = "UPDATE conversations SET (bytes, last, latest) = (
+            SELECT coalesce(sum(bytes), 0), coalesce(max(id), 0), coalesce(time, 0) FROM messages WHERE conversation = ?1)
+            WHERE id = ?1";
+        tx.execute(recount, [conversation])?;
         tx.execute("INSERT OR IGNORE INTO stale VALUES (?)", [conversation])?;
     }
     Ok(deleted)

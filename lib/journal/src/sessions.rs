@@ -23,7 +23,7 @@ impl Journal {
         self.write_rows(|tx, _| tx.set_fact("session", &session.id, session))
     }
 
-    pub fn sessions(&self) -> Result<Vec<Session>> {
-        self.store.read(|tx| tx.facts("session"))
+    pub fn session(&self, id: &str) -> Result<Option<Session>> {
+        self.store.read(|tx| tx.fact("session", id))
     }
 }

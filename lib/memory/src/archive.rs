@@ -27,6 +27,9 @@ pub struct Filed {
     pub conversation: Conversation,
     pub owner: Owner,
     pub source: String,
+    /// The id and the time of its last message.
+    pub last: i64,
+    pub latest: i64,
 }
 
 pub struct Stored {
@@ -80,7 +83,7 @@ pub fn compress(text: &str) -> Vec<u8> {
 
 /// `clauses` follow `WHERE`.
 pub fn conversations(tx: &Tx, clauses: &str, params: impl Params) -> Result<Vec<Filed>> {
-    let columns = "id, vendor, session, agent, parent, cwd, project, persona, task, source";
+    let columns = "id, vendor, session, agent, parent, cwd, project, persona, task, source, last, latest";
     tx.rows(&format!("SELECT {columns} FROM conversations WHERE {clauses}"), params, |row| {
         Ok(Filed {
             id: row.get(0)?,
@@ -93,6 +96,8 @@ pub fn conversations(tx: &Tx, clauses: &str, params: impl Params) -> Result<Vec<
             },
             owner: Owner { project: row.get(6)?, persona: row.get(7)?, task: row.get(8)? },
             source: row.get(9)?,
+            last: row.get(10)?,
+            latest: row.get(11)?,
         })
     })
 }

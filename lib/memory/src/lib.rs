@@ -8,6 +8,7 @@ pub mod archive;
 mod home;
 pub mod index;
 mod irregular;
+pub mod rolls;
 pub mod vectors;
 pub mod words;
 

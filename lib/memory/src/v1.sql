@@ -14,10 +14,22 @@ CREATE TABLE conversations (
     task TEXT,
     source TEXT NOT NULL,
     bytes INTEGER NOT NULL DEFAULT 0,
+    -- The id and the time of its last message.
+    last INTEGER NOT NULL DEFAULT 0,
+    latest INTEGER NOT NULL DEFAULT 0,
+    subject TEXT AS (coalesce(task, parent, session)),
     UNIQUE (session, agent)
 );
--- Every search reads all sizes, and this holds nothing else.
-CREATE INDEX conversation_sizes ON conversations (bytes);
+CREATE INDEX conversations_by_subject ON conversations (subject);
+CREATE INDEX conversations_by_vendor ON conversations (vendor);
+
+-- The sizes of 512 conversations, from the id `first` on. `members` holds pairs of an id and a size, each of four bytes.
+CREATE TABLE rolls (first INTEGER NOT NULL, project TEXT NOT NULL, persona TEXT, members BLOB NOT NULL);
+CREATE INDEX rolls_by_first ON rolls (first);
+-- The rolls that the present transaction has yet to make again.
+CREATE TABLE resized (first INTEGER PRIMARY KEY, last_id INTEGER NOT NULL);
+CREATE TRIGGER resizing AFTER UPDATE OF bytes ON conversations
+BEGIN INSERT OR IGNORE INTO resized VALUES (new.id & ~511, new.id | 511); END;
 
 -- An id is never used twice. `text` is one LZ4 block of `bytes` bytes.
 CREATE TABLE messages (

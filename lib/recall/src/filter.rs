@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use th_db::Tx;
 use th_error::Result;
 use th_memory::index::Entry;
+use th_memory::rolls::{self, Roll};
 use th_transcript::Role;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,29 +23,27 @@ pub struct Within<'a> {
     filter: &'a Filter,
     /// Bytes of text by conversation id, and 0 for those that are left out.
     sizes: Vec<f32>,
+    pub rolls: Vec<Roll>,
     pub conversations: f32,
     pub mean_size: f32,
 }
 
 impl Filter {
     pub(crate) fn resolve(&self, tx: &Tx) -> Result<Within<'_>> {
-        let sizes: Vec<(u32, i64)> = if self.persona.is_none() && self.project.is_none() {
-            tx.rows("SELECT id, bytes FROM conversations WHERE bytes > 0", [], |row| row.try_into())?
-        } else {
-            let query = "SELECT id, bytes FROM conversations WHERE bytes > 0
-                AND (?1 IS NULL OR persona = ?1 COLLATE NOCASE)
-                AND (?2 IS NULL OR iif(?2 LIKE '/%', instr(project || '/', ?2) = 1, instr(project || '/', '/' || ?2)))";
-            let project = self.project.as_ref().map(|project| format!("{}/", project.trim_end_matches('/')));
-            tx.rows(query, (&self.persona, project), |row| row.try_into())?
-        };
-        let mut by_id = vec![0.0; sizes.iter().map(|(id, _)| *id as usize + 1).max().unwrap_or(0)];
-        sizes.iter().for_each(|(id, bytes)| by_id[*id as usize] = *bytes as f32);
-        let conversations = sizes.len() as f32;
+        let clauses = "(?1 IS NULL OR persona = ?1 COLLATE NOCASE)
+            AND (?2 IS NULL OR iif(?2 LIKE '/%', instr(project || '/', ?2) = 1, instr(project || '/', '/' || ?2)))";
+        let project = self.project.as_ref().map(|project| format!("{}/", project.trim_end_matches('/')));
+        let rolls = rolls::read(tx, clauses, (&self.persona, project))?;
+        let members = || rolls.iter().flat_map(Roll::members);
+        let mut sizes = vec![0.0; members().map(|(id, _)| id as usize + 1).max().unwrap_or(0)];
+        members().for_each(|(id, bytes)| sizes[id as usize] = bytes as f32);
+        let conversations = members().count() as f32;
         Ok(Within {
             filter: self,
-            mean_size: by_id.iter().sum::<f32>() / conversations,
-            sizes: by_id,
+            mean_size: sizes.iter().sum::<f32>() / conversations,
+            sizes,
             conversations,
+            rolls,
         })
     }
 }

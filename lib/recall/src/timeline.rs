@@ -1,64 +1,96 @@
 //! What happened when: the months of a long period, the days of a shorter one, or one day's conversations.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use rustc_hash::FxHashMap;
 use th_db::Tx;
 use th_error::Result;
 use th_memory::index::Index;
 use th_memory::{Store, archive};
 
+use crate::filter::Within;
 use crate::records::{Found, timestamp};
 use crate::{Filter, Period, show};
 
 const HOUR: i64 = 3_600_000;
 const MOST_PROJECTS: usize = 3;
 
+/// So many messages of one conversation in the day or month that starts on `first`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Stretch {
+    first: Date,
+    conversation: u32,
+    messages: usize,
+}
+
 pub fn timeline(store: &Store, tx: &Tx, period: Option<Period>, filter: &Filter) -> Result<Vec<Found>> {
     let (index, within) = (Index::open(store, archive::head(tx)?)?, filter.resolve(tx)?);
     // A day has 25 hours when the clocks go back.
     let days = period.map_or(i64::MAX, |period| (period.end - period.start - 2 * HOUR) / (24 * HOUR) + 1);
-    let (by_month, zone) = (days > 31, TimeZone::system());
+    let by_month = days > 31;
+    let stretches = stretches(&index, &within, period, by_month);
 
-    // Every zone's days start on a quarter of an hour, so messages are first counted by that.
-    let mut quarters = FxHashMap::<(i64, u32), usize>::default();
-    for entry in index.entries().filter(|entry| period.is_none_or(|period| period.holds(entry.time()))) {
-        let (conversation, role) = entry.place();
-        if within.size(conversation).is_some() && within.admits(entry, role) {
-            *quarters.entry((entry.time() - entry.time() % (HOUR / 4), conversation)).or_default() += 1;
-        }
-    }
-    let mut counts = BTreeMap::<Date, BTreeMap<u32, usize>>::new();
-    for ((time, conversation), count) in quarters {
-        let day = zone.to_datetime(timestamp(time)).date();
-        *counts
-            .entry(if by_month { day.first_of_month() } else { day })
-            .or_default()
-            .entry(conversation)
-            .or_default() += count;
-    }
-
-    let all: FxHashMap<u32, _> =
-        archive::conversations(tx, "true", [])?.into_iter().map(|filed| (filed.id, filed)).collect();
     if let Some(day) = period.filter(|_| days <= 1) {
-        let describe = |(id, messages)| show::describe(tx, &all[&id], messages, day.start);
-        let mut conversations = counts.into_values().flatten().map(describe).collect::<Result<Vec<_>>>()?;
+        let mut conversations = Vec::new();
+        for Stretch { conversation, messages, .. } in stretches {
+            for filed in archive::conversations(tx, "id = ?", [conversation])? {
+                conversations.push(show::describe(tx, &filed, messages, day.start)?);
+            }
+        }
         conversations.sort_by_key(|conversation| conversation.time);
         return Ok(conversations.into_iter().map(Found::Conversation).collect());
     }
-    let summary = |(first, counts): (Date, BTreeMap<u32, usize>)| {
+    let mut project_of = vec![""; within.ids()];
+    for roll in &within.rolls {
+        roll.members().for_each(|(id, _)| project_of[id as usize] = &roll.project);
+    }
+    let summary = |stretches: &[Stretch]| {
         let mut projects = BTreeMap::<&str, usize>::new();
-        counts.iter().for_each(|(id, count)| *projects.entry(&all[id].owner.project).or_default() += count);
+        for stretch in stretches {
+            *projects.entry(project_of[stretch.conversation as usize]).or_default() += stretch.messages;
+        }
         let mut projects = Vec::from_iter(projects);
         projects.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         Found::Period {
-            period: first.strftime(if by_month { "%Y-%m" } else { "%F" }).to_string(),
-            conversations: counts.len(),
-            messages: counts.values().sum(),
+            period: stretches[0].first.strftime(if by_month { "%Y-%m" } else { "%F" }).to_string(),
+            conversations: stretches.len(),
+            messages: stretches.iter().map(|stretch| stretch.messages).sum(),
             projects: projects.into_iter().take(MOST_PROJECTS).map(|(project, _)| project.into()).collect(),
         }
     };
-    Ok(counts.into_iter().map(summary).collect())
+    Ok(stretches.chunk_by(|one, next| one.first == next.first).map(summary).collect())
+}
+
+/// In order, and one for each conversation and day or month.
+fn stretches(index: &Index, within: &Within, period: Option<Period>, by_month: bool) -> Vec<Stretch> {
+    let (zone, mut all) = (TimeZone::system(), Vec::<Stretch>::new());
+    // Neighbours in the index are mostly of one day and one conversation.
+    let (mut first, mut times) = (Date::MIN, 0..0);
+    for entry in index.entries() {
+        let (time, (conversation, role)) = (entry.time(), entry.place());
+        let is_wanted = within.size(conversation).is_some() && within.admits(entry, role);
+        if !is_wanted || period.is_some_and(|period| !period.holds(time)) {
+            continue;
+        }
+        if !times.contains(&time) {
+            (first, times) = around(time, by_month, &zone);
+        }
+        match all.last_mut() {
+            Some(last) if (last.first, last.conversation) == (first, conversation) => last.messages += 1,
+            _ => all.push(Stretch { first, conversation, messages: 1 }),
+        }
+    }
+    all.sort();
+    let same = all.chunk_by(|one, next| (one.first, one.conversation) == (next.first, next.conversation));
+    same.map(|parts| Stretch { messages: parts.iter().map(|part| part.messages).sum(), ..parts[0] }).collect()
+}
+
+/// The first day of the month or day that holds `time`, and all its times.
+fn around(time: i64, by_month: bool, zone: &TimeZone) -> (Date, Range<i64>) {
+    let day = zone.to_datetime(timestamp(time)).date();
+    let (first, last) = if by_month { (day.first_of_month(), day.last_of_month()) } else { (day, day) };
+    let start = |day: Date| zone.to_timestamp(day.into()).map(|start| start.as_millisecond());
+    (first, start(first).unwrap_or(time)..last.tomorrow().and_then(start).unwrap_or(time))
 }

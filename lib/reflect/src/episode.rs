@@ -42,30 +42,34 @@ pub struct Episode {
     pub personas: HashMap<u32, String>,
 }
 
-/// The latest first.
-pub fn talks(tx: &Tx) -> Result<Vec<Talk>> {
-    talks_where(tx, "true", [])
+/// Those that were active from `horizon` on, the latest first.
+pub fn talks_since(tx: &Tx, horizon: i64) -> Result<Vec<Talk>> {
+    talks_with_one(tx, "latest >= ?", [horizon])
 }
 
 pub fn talk_about(tx: &Tx, subject: &str) -> Result<Option<Talk>> {
-    Ok(talks_where(tx, "coalesce(task, parent, session) = ?", [subject])?.pop())
+    Ok(talks_with_one(tx, "subject = ?", [subject])?.pop())
 }
 
-/// Those of which there is more than the journal's notes.
-pub fn talks_with_transcripts(tx: &Tx) -> Result<Vec<Talk>> {
-    let condition =
-        "vendor != ?1 OR task IN (SELECT task FROM conversations WHERE vendor != ?1 AND +bytes > 0)";
-    talks_where(tx, condition, [Vendor::Journal as u8])
+/// By a task's id or any of their sessions'.
+pub fn talks_named(tx: &Tx, id: &str) -> Result<Vec<Talk>> {
+    talks_with_one(tx, "subject = ?1 OR session = ?1", [id])
 }
 
-fn talks_where(tx: &Tx, condition: &str, params: impl th_db::Params) -> Result<Vec<Talk>> {
-    let condition =
-        format!("+bytes > 0 AND vendor != {} AND ({condition}) ORDER BY id", Vendor::Markdown as u8);
+/// Those that have a message after the one with this id.
+pub fn talks_after(tx: &Tx, id: i64) -> Result<Vec<Talk>> {
+    talks_with_one(tx, "id IN (SELECT conversation FROM messages NOT INDEXED WHERE id > ?)", [id])
+}
+
+/// The whole of each talk in which one conversation meets the condition.
+fn talks_with_one(tx: &Tx, condition: &str, params: impl th_db::Params) -> Result<Vec<Talk>> {
+    let clauses = format!(
+        "subject IN (SELECT subject FROM conversations WHERE {condition}) AND bytes > 0 AND vendor != {} ORDER BY id",
+        Vendor::Markdown as u8
+    );
     let mut talks: BTreeMap<String, Talk> = BTreeMap::new();
-    for filed in archive::conversations(tx, &condition, params)? {
-        let query = "SELECT id, time FROM messages WHERE conversation = ? ORDER BY id DESC LIMIT 1";
-        let (last, latest): (i64, i64) =
-            tx.rows(query, [filed.id], |row| row.try_into())?.pop().unwrap_or_default();
+    for filed in archive::conversations(tx, &clauses, params)? {
+        let Filed { last, latest, .. } = filed;
         let subject = filed
             .owner
             .task
@@ -88,11 +92,6 @@ fn talks_where(tx: &Tx, condition: &str, params: impl th_db::Params) -> Result<V
 }
 
 impl Talk {
-    pub fn has_session(&self, session: &str) -> bool {
-        self.subject == session
-            || self.conversations.iter().any(|filed| filed.conversation.session == session)
-    }
-
     /// Whether there is more of it than the journal's notes.
     pub fn has_transcript(&self) -> bool {
         self.conversations.iter().any(|filed| filed.conversation.vendor != Vendor::Journal)

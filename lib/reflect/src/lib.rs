@@ -13,8 +13,8 @@ pub mod verbs;
 
 pub use apply::{Answered, Learned, at_most, within};
 pub use desk::{Desk, Write};
-pub use episode::{Episode, Talk, talks_with_transcripts};
-use episode::{talk_about, talks};
+pub use episode::{Episode, Talk, talks_after};
+use episode::{talk_about, talks_named, talks_since};
 pub use progress::{Span, Ticket};
 use serde::de::DeserializeOwned;
 use th_db::Tx;
@@ -36,8 +36,8 @@ pub trait Learner {
     /// Whether these unread messages are worth a turn now.
     fn is_due(&self, talk: &Talk, unread: &[Stored], has_ended: bool) -> bool;
 
-    /// What to ask, before the episode itself.
-    fn question(&self, episode: &Episode) -> Result<String>;
+    /// Words what to ask, before the episode itself. One serves all the episodes of a plan.
+    fn questioner(&self) -> Result<impl Fn(&Episode) -> Result<String>>;
 
     /// Checks an answer, commits all of it through `answered`, and says what changed.
     fn apply(&self, answered: &Answered, answer: Self::Answer) -> Result<Vec<String>>;

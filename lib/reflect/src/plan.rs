@@ -9,7 +9,7 @@ use th_memory::archive::{self, Stored};
 use th_transcript::{BACKGROUND, fingerprint};
 
 use crate::progress::Progress;
-use crate::{Episode, Learner, Span, Talk, Ticket, talks};
+use crate::{Episode, Learner, Span, Talk, Ticket, talks_named, talks_since};
 
 /// A conversation that has been quiet for so many milliseconds has ended.
 const QUIET: i64 = 30 * 60_000;
@@ -25,7 +25,7 @@ pub struct Wishes {
     pub has_ended: bool,
     /// Only what was said from then on, whether or not it has been read.
     pub since: Option<i64>,
-    /// Talks that were last active before then are passed over.
+    /// Talks that were last active before then are passed over, unless `session` names them.
     pub horizon: i64,
     pub limit: usize,
     pub persona: Option<String>,
@@ -56,6 +56,7 @@ pub struct Plan {
 
 struct Planner<'a, L> {
     learner: &'a L,
+    question: &'a dyn Fn(&Episode) -> Result<String>,
     wishes: &'a Wishes,
     journal: Option<Journal>,
     archive: i64,
@@ -69,8 +70,10 @@ struct Planner<'a, L> {
 pub fn plan<L: Learner>(learner: &L, wishes: &Wishes) -> Result<Plan> {
     let desk = learner.desk();
     let _turn = desk.turn()?;
+    let question = learner.questioner()?;
     let mut planner = Planner {
         learner,
+        question: &question,
         wishes,
         journal: desk.journal()?,
         archive: desk.store.archive.read(archive::head)?.archive,
@@ -81,12 +84,11 @@ pub fn plan<L: Learner>(learner: &L, wishes: &Wishes) -> Result<Plan> {
         rewound: Vec::new(),
     };
     desk.store.archive.read(|tx| {
-        let is_wanted = |talk: &Talk| {
-            talk.latest >= wishes.horizon
-                && learner.takes(&talk.owner)
-                && wishes.session.as_ref().is_none_or(|session| talk.has_session(session))
+        let talks = match &wishes.session {
+            Some(session) => talks_named(tx, session)?,
+            None => talks_since(tx, wishes.horizon)?,
         };
-        talks(tx)?.into_iter().filter(is_wanted).try_for_each(|talk| planner.consider(tx, &talk))
+        talks.iter().filter(|talk| learner.takes(&talk.owner)).try_for_each(|talk| planner.consider(tx, talk))
     })?;
     let first_unread = |subject: &str| Ok(planner.progress(subject)?.unread(i64::MAX)[0].first);
     if let Some(episode) = learner.own_episode(&first_unread, false)?
@@ -106,6 +108,9 @@ pub fn plan<L: Learner>(learner: &L, wishes: &Wishes) -> Result<Plan> {
 
 impl<L: Learner> Planner<'_, L> {
     fn consider(&mut self, tx: &Tx, talk: &Talk) -> Result<()> {
+        if self.plan.has_more && self.wishes.since.is_none() {
+            return Ok(());
+        }
         let mut progress = self.progress(&talk.subject)?;
         let mut gaps = progress.unread(talk.last);
         let is_resting = progress.is_resting(self.now) && !self.wishes.now && self.wishes.since.is_none();
@@ -159,7 +164,7 @@ impl<L: Learner> Planner<'_, L> {
         }
         let prompt = format!(
             "{BACKGROUND}\n{}\n\n# The episode\n{EPISODE}\n\n{}",
-            self.learner.question(episode)?,
+            (self.question)(episode)?,
             episode.transcript()
         );
         (self.plan.turns, self.plan.bytes) = (self.plan.turns + 1, self.plan.bytes + prompt.len());

@@ -98,8 +98,7 @@ pub fn apply(learner: &impl Learner, args: &Args, out: &Out) -> Result<Answer> {
 pub fn run(learner: &impl Learner, args: &Args, out: &Out) -> Result<Answer> {
     let _alone = learner.desk().lock("run")?;
     // A timer must not start on a backfill that nobody has priced.
-    let is_named = args.has(&SINCE) || args.has(&SESSION);
-    let horizon = if is_named { i64::MIN } else { (Timestamp::now() - RECENT).as_millisecond() };
+    let horizon = if args.has(&SINCE) { i64::MIN } else { (Timestamp::now() - RECENT).as_millisecond() };
     let plan = scan_and_plan(learner, args, horizon)?;
     if plan.requests.is_empty() {
         return apply_all(learner, std::iter::empty(), out);

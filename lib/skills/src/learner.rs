@@ -15,7 +15,7 @@ use crate::ledger::{self, Entry, Need, Status};
 use crate::lifecycle::{self, Standing};
 use crate::revision::Revision;
 use crate::skill::{Skill, Stage};
-use crate::usage::tally;
+use crate::usage::Tally;
 use crate::{Library, Scope};
 
 /// The subject of the pass that merges. No task or session has a space in its id.
@@ -48,6 +48,26 @@ impl Library {
             .filter(|skill| skill.is_live() && self.shelf.holds(&skill.name, &skill.on_disk()))
             .collect())
     }
+
+    /// The part of a question's index that an answer may not change.
+    fn fixed_lines(&self, own: &[Skill]) -> Result<String> {
+        let others = self
+            .shelf
+            .descriptions()
+            .into_iter()
+            .filter(|(name, _)| !own.iter().any(|skill| skill.name == *name));
+        // What waits only for a verdict may never get one, and is worth learning again.
+        let awaited = self.proposals()?.into_iter().filter(|proposal| proposal.needs != [Need::Verdict]);
+        let awaited = awaited
+            .flat_map(|proposal| proposal.edits)
+            .filter(|edit| edit.before.is_none())
+            .filter_map(|edit| edit.after);
+        let fixed = others.chain(awaited.map(|skill| (skill.name, skill.description))).take(200);
+        let line = |(name, description): (String, String)| {
+            format!("{}\n", json!({"name": name, "description": clipped(&description, 200), "fixed": true}))
+        };
+        Ok(fixed.map(line).collect())
+    }
 }
 
 impl Learner for Library {
@@ -71,40 +91,29 @@ impl Learner for Library {
         calls >= self.desk.home.team.settings.learning.tool_calls || (has_ended && did_work)
     }
 
-    fn question(&self, episode: &Episode) -> Result<String> {
-        if episode.subject == ITSELF {
-            return Ok(include_str!("merging.md").into());
-        }
-        let (mut own, mut room) = (self.own_skills()?, BODIES_SHOWN);
-        own.sort_by_key(|skill| (!skill.was_loaded_in(&episode.messages), -skill.changed));
-        let mut lines = Vec::new();
-        for Skill { name, group, description, body, .. } in &own {
-            let body = room.checked_sub(body.len()).inspect(|left| room = *left).map(|_| body);
-            lines.push(json!({"name": name, "group": group, "description": description, "body": body}));
-        }
-        let others = self
-            .shelf
-            .descriptions()
-            .into_iter()
-            .filter(|(name, _)| !own.iter().any(|skill| skill.name == *name));
-        // What waits only for a verdict may never get one, and is worth learning again.
-        let awaited = self.proposals()?.into_iter().filter(|proposal| proposal.needs != [Need::Verdict]);
-        let awaited = awaited
-            .flat_map(|proposal| proposal.edits)
-            .filter(|edit| edit.before.is_none())
-            .filter_map(|edit| edit.after);
-        let fixed = others.chain(awaited.map(|skill| (skill.name, skill.description))).take(200);
-        lines.extend(fixed.map(|(name, description)| json!({"name": name, "description": clipped(&description, 200), "fixed": true})));
+    fn questioner(&self) -> Result<impl Fn(&Episode) -> Result<String>> {
+        let own = self.own_skills()?;
+        let fixed = self.fixed_lines(&own)?;
         let reach = if matches!(self.scope, Scope::Global) {
             "These skills serve every project, so keep out whatever is true of only one.\n"
         } else {
             ""
         };
-        Ok(format!(
-            "{}{reach}\n# The index\n{}",
-            include_str!("question.md"),
-            String::from_iter(lines.iter().map(|line| format!("{line}\n")))
-        ))
+        Ok(move |episode: &Episode| {
+            if episode.subject == ITSELF {
+                return Ok(include_str!("merging.md").into());
+            }
+            let (mut own, mut room, mut lines) = (Vec::from_iter(&own), BODIES_SHOWN, String::new());
+            own.sort_by_cached_key(|skill| (!skill.was_loaded_in(&episode.messages), -skill.changed));
+            for Skill { name, group, description, body, .. } in own {
+                let body = room.checked_sub(body.len()).inspect(|left| room = *left).map(|_| body);
+                lines += &format!(
+                    "{}\n",
+                    json!({"name": name, "group": group, "description": description, "body": body})
+                );
+            }
+            Ok(format!("{}{reach}\n# The index\n{lines}{fixed}", include_str!("question.md")))
+        })
     }
 
     fn apply(&self, answered: &Answered, answer: Answer) -> Result<Vec<String>> {
@@ -135,8 +144,9 @@ impl Learner for Library {
             .cloned()
             .collect();
         let usage = if live.is_empty() { Vec::new() } else { self.usage()? };
+        let tally = Tally::of(&usage);
         let standings = live.iter().map(|Skill { name, stage, since, .. }| {
-            let (loads, opportunities) = tally(&usage, name, *since);
+            let (loads, opportunities) = tally.since(name, *since);
             Standing { name, stage: *stage, loads, opportunities }
         });
         for (name, stage, reason) in

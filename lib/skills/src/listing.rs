@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use serde::Serialize;
 use th_error::Result;
 use th_ingest::Scan;
@@ -9,6 +10,7 @@ use th_journal::{State, Task};
 
 use crate::Library;
 use crate::skill::Stage;
+use crate::usage::Tally;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "skill")]
@@ -81,23 +83,17 @@ impl Library {
         let ended: HashMap<&str, &Task> =
             tasks.iter().filter(has_ended).map(|task| (&*task.id, task)).collect();
         // One pass over the uses serves every skill: those without it are the rest.
-        let (mut total, mut by_skill) = (Sums::default(), HashMap::<&str, (Vec<i64>, Sums)>::new());
+        let (mut total, mut by_skill) = (Sums::default(), HashMap::<&str, Sums>::new());
         for usage in &usage {
-            let task = usage.task.as_deref().and_then(|id| ended.get(id));
-            task.inspect(|task| total.add(task));
-            for name in &usage.loaded {
-                let (loads, sums) = by_skill.entry(name).or_default();
-                loads.push(usage.began);
-                task.inspect(|task| sums.add(task));
-            }
+            let Some(task) = usage.task.as_deref().and_then(|id| ended.get(id)) else { continue };
+            total.add(task);
+            usage.loaded.iter().for_each(|name| by_skill.entry(name).or_default().add(task));
         }
-        let mut starts: Vec<i64> = usage.iter().map(|usage| usage.began).collect();
-        starts.sort_unstable();
+        let tally = Tally::of(&usage);
         for listed in &mut all {
-            let since = skills.get(&listed.name).map_or(0, |skill| skill.since.as_millisecond());
-            let (loads, with) = by_skill.remove(&*listed.name).unwrap_or_default();
-            listed.loads = loads.iter().filter(|began| **began >= since).count();
-            listed.opportunities = starts.len() - starts.partition_point(|began| *began < since);
+            let since = skills.get(&listed.name).map_or(Timestamp::UNIX_EPOCH, |skill| skill.since);
+            (listed.loads, listed.opportunities) = tally.since(&listed.name, since);
+            let with = by_skill.remove(&*listed.name).unwrap_or_default();
             (listed.with, listed.without) = (with.outcomes(), total.less(with).outcomes());
         }
         Ok(all)

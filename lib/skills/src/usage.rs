@@ -5,14 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use th_error::Result;
-use th_memory::archive::{self, Stored};
-use th_reflect::{Learner, Span, talks_with_transcripts};
+use th_memory::archive::{self, Head, Stored};
+use th_reflect::{Span, talks_after};
 use th_transcript::Role;
 
 use crate::Library;
 use crate::skill::{MAIN_FILE, Skill};
 
 const USAGE: &str = "usage";
+/// The fact that says how far into the archive all talks have been counted.
+const COUNTED: (&str, &str) = ("counted", "archive");
 
 /// One task or conversation: an opportunity for every skill that existed as it began.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,10 +27,29 @@ pub struct Usage {
     counted: (i64, i64),
 }
 
-/// In how many of its opportunities a skill was loaded, and how many it has had.
-pub fn tally(all: &[Usage], name: &str, since: Timestamp) -> (usize, usize) {
-    let opportunities = all.iter().filter(|usage| usage.began >= since.as_millisecond());
-    (opportunities.clone().filter(|usage| usage.loaded.contains(name)).count(), opportunities.count())
+/// When each opportunity began, in order, and those of them in which each skill was loaded.
+pub struct Tally<'a> {
+    starts: Vec<i64>,
+    loads: HashMap<&'a str, Vec<i64>>,
+}
+
+impl Tally<'_> {
+    pub fn of(all: &[Usage]) -> Tally<'_> {
+        let mut tally =
+            Tally { starts: all.iter().map(|usage| usage.began).collect(), loads: HashMap::new() };
+        tally.starts.sort_unstable();
+        for usage in all {
+            usage.loaded.iter().for_each(|name| tally.loads.entry(name).or_default().push(usage.began));
+        }
+        tally
+    }
+
+    /// In how many of its opportunities a skill was loaded, and how many it has had.
+    pub fn since(&self, name: &str, since: Timestamp) -> (usize, usize) {
+        let since = since.as_millisecond();
+        let loads = self.loads.get(name).into_iter().flatten().filter(|began| **began >= since).count();
+        (loads, self.starts.len() - self.starts.partition_point(|began| *began < since))
+    }
 }
 
 impl Skill {
@@ -40,14 +61,19 @@ impl Skill {
 impl Library {
     /// Counts what is new first.
     pub(crate) fn usage(&self) -> Result<Vec<Usage>> {
-        let known: Vec<Usage> = self.desk.state.read(|tx| tx.facts(USAGE))?;
+        let (known, counted): (Vec<Usage>, Option<Head>) =
+            self.desk.state.read(|tx| Ok((tx.facts(USAGE)?, tx.fact(COUNTED.0, COUNTED.1)?)))?;
         let mut all: HashMap<String, Usage> =
             known.into_iter().map(|usage| (usage.subject.clone(), usage)).collect();
         let mut changed = Vec::new();
-        self.desk.store.archive.read(|tx| {
-            let archive = archive::head(tx)?.archive;
+        let head = self.desk.store.archive.read(|tx| {
+            let head @ Head { archive, .. } = archive::head(tx)?;
+            let talks = talks_after(
+                tx,
+                counted.filter(|counted| counted.archive == archive).map_or(0, |counted| counted.last),
+            )?;
             // With no transcript, a load could not be seen.
-            for talk in talks_with_transcripts(tx)?.into_iter().filter(|talk| self.covers(&talk.owner)) {
+            for talk in talks.iter().filter(|talk| talk.has_transcript() && self.covers(&talk.owner)) {
                 let fresh = || Usage {
                     subject: talk.subject.clone(),
                     task: talk.owner.task.clone(),
@@ -68,12 +94,13 @@ impl Library {
                     changed.push(usage.clone());
                 }
             }
-            Ok(())
+            Ok(head)
         })?;
-        if !changed.is_empty() {
-            self.desk()
-                .state
-                .jot(|tx| changed.iter().try_for_each(|usage| tx.set_fact(USAGE, &usage.subject, usage)))?;
+        if counted != Some(head) {
+            self.desk.state.jot(|tx| {
+                changed.iter().try_for_each(|usage| tx.set_fact(USAGE, &usage.subject, usage))?;
+                tx.set_fact(COUNTED.0, COUNTED.1, &head)
+            })?;
         }
         Ok(all.into_values().filter(|usage| usage.began < i64::MAX).collect())
     }

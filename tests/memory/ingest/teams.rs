@@ -60,6 +60,18 @@ fn a_team_takes_only_its_own_conversations_and_knows_whose_they_are() {
 }
 
 #[test]
+fn a_transcript_whose_owner_cannot_be_read_is_damage_and_is_taken_later() {
+    let world = with_claude();
+    world.sh("th-run ask hello").ok();
+    let set = |value: &str| world.sql(&format!("UPDATE facts SET value = {value} WHERE kind = 'session'"));
+    set("'?' || value");
+    assert_eq!(pick(&world.sh("th-mem-ingest").one("scan"), "messages damaged"), json!([0, 1]));
+    set("substr(value, 2)");
+    world.ingest();
+    assert_eq!(world.found("walrus --persona chief"), ["walrus of chief"]);
+}
+
+#[test]
 fn the_journal_and_the_pages_are_remembered() {
     let world = World::with_agent("echo 'Redis lost writes.'; echo 'TH: done'");
     let task = world.new_task("'Replace the cache'");

@@ -93,3 +93,30 @@ fn the_timeline_goes_from_months_to_days_to_conversations() {
     world.sh("th-mem-search --timeline 2025").exits(1);
     world.sh("th-mem-search --timeline whenever").fails(2, "is not a time");
 }
+
+#[test]
+fn hundreds_of_conversations_are_each_counted_once_as_they_grow_and_go() {
+    let world = World::bare();
+    let say = |n: usize, text: &str| {
+        let said =
+            with(user(text), json!({"cwd": if n.is_multiple_of(2) { "/src/even" } else { "/src/odd" }}));
+        world.converse(&format!("s{n}"), &[at("2026-03-02T08:00:00Z", said)]);
+    };
+    (0..1100).for_each(|n| say(n, &format!("Talk {n}")));
+    world.ingest();
+    [0, 700, 1098].into_iter().for_each(|n| say(n, &format!("Walrus {n}")));
+    world.ingest();
+    world.sh("th-mem-ingest forget s700").ok();
+    let month = |flags: &str| {
+        pick(
+            &world.sh(&format!("th-mem-search --timeline {flags}")).ok().one("period"),
+            "conversations messages projects",
+        )
+    };
+    assert_eq!(month(""), json!([1099, 1101, ["/src/even", "/src/odd"]]));
+    assert_eq!(month("--project odd"), json!([550, 550, ["/src/odd"]]));
+    assert_eq!(world.sh("th-mem-ingest status").ok().one("memory")["conversations"], 1099);
+    let mut found = world.found("walrus --project even");
+    found.sort();
+    assert_eq!(found, ["Walrus 0", "Walrus 1098"]);
+}
