@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154
 # The agent of the teams in teams.rs. `has TEXT` says whether its prompt holds TEXT.
-case $prompt in '<th-background>'*) echo '{}'; exit ;; esac
+has '<th-background>' && echo '{}' && exit
 has 'Not done yet' && echo 42 > answer
 echo 'I changed the answer and ran the checks.'
 echo 'TH: done'

@@ -43,19 +43,15 @@ pub fn every_verb(report: &mut Report) {
     let cases: Vec<&Case> = all.iter().filter(|case| case.command.contains(&only)).collect();
     let times = SIZES.map(|size| {
         let (world, _slack) = team(size);
+        world.sh("sync").ok();
         let both = |case: &&Case| {
-            let rounds = if case.kind == Kind::Bulk { 1 } else { 3 };
+            let rounds = if case.kind == Kind::Bulk { 1 } else { 9 };
             let times = [false, true]
                 .map(|on_terminal| median((0..rounds).map(|_| once(&world, functions, case, on_terminal))));
             eprintln!("{} tasks: {times:.1?} {}", size.tasks, case.command);
             times
         };
-        let times: Vec<[f64; 2]> = cases.iter().map(both).collect();
-        if std::env::var_os("TH_KEEP").is_some() {
-            eprintln!("kept for profiling: {}", world.path("").display());
-            std::mem::forget(world);
-        }
-        times
+        cases.iter().map(both).collect::<Vec<[f64; 2]>>()
     });
     for (index, case) in cases.iter().enumerate() {
         let [small, heavy, large] = [0, 1, 2].map(|size| times[size][index]);
@@ -104,9 +100,11 @@ fn assert_complete(cases: &[Case], script: &str) {
 }
 
 fn once(world: &World, functions: &str, case: &Case, on_terminal: bool) -> f64 {
+    // With its whole path it is started without a fork, whose cost would grow with this process.
+    let (tool, arguments) = case.command.split_once(' ').unwrap_or((case.command, ""));
     let line = format!(
-        "set -e; {functions}\n: > $W/in; {{ {}; }} > /dev/null; printf '%s\\0' {}",
-        case.before, case.command
+        "set -e; {functions}\n: > $W/in; {{ {}; }} > /dev/null; printf '%s\\0' \"$(command -v {tool})\" {arguments}",
+        case.before
     );
     let prepared = world.sh(&line);
     if prepared.status != Some(0) {

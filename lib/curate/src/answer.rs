@@ -59,7 +59,7 @@ impl Answer {
     }
 
     /// After an error the draft is to be thrown away.
-    pub fn add_to(&self, draft: &mut Draft, episode: &Episode, known: &[Note]) -> Result<Vec<String>> {
+    pub fn add_to(&self, draft: &mut Draft, episode: &Episode, known: &[&Note]) -> Result<Vec<String>> {
         at_most("items", self.items.len(), 10)?;
         at_most("topics", self.topics.len(), 6)?;
         at_most("events", self.events.len(), 5)?;
@@ -90,7 +90,7 @@ impl Answer {
 }
 
 impl Item {
-    fn add_to(&self, draft: &mut Draft, episode: &Episode, known: &[Note]) -> Result<String> {
+    fn add_to(&self, draft: &mut Draft, episode: &Episode, known: &[&Note]) -> Result<String> {
         within("text", &self.text, 400)?;
         let source = episode.source_of(&self.evidence)?;
         if self.kind == Kind::Directive && source.role != Role::User {
@@ -108,7 +108,7 @@ impl Item {
             return draft.repeat(repeated, fact).map(|()| format!("again: {}", plain(&repeated.text)));
         }
         let rival = self.replaces.as_ref().map(find).transpose()?;
-        if rival.is_some_and(Note::is_operators) {
+        if rival.is_some_and(|rival| rival.is_operators()) {
             return Err(bad_answer("only the operator can replace what the operator has pinned"));
         }
         // What takes the place of the team's item must reach the whole team.

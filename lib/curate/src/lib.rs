@@ -3,13 +3,13 @@
 mod answer;
 mod pin;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use answer::Answer;
 use jiff::Timestamp;
 pub use pin::{Pin, Pinned};
 use serde_json::json;
-use th_error::Result;
+use th_error::{Error, Result};
 use th_ingest::Scan;
 use th_memory::Home;
 use th_memory::archive::{Owner, Stored, public_id};
@@ -33,38 +33,8 @@ impl Curator {
         Ok(Curator { desk: Desk::open(home, state, &[""])?, notes })
     }
 
-    /// What the team and the episode's personas have noted: from elsewhere, and from this episode alone.
-    fn known(&self, episode: &Episode) -> Result<(Vec<Note>, Vec<Note>)> {
-        let personas: BTreeSet<&str> = episode.personas.values().map(String::as_str).collect();
-        let ids: HashSet<String> =
-            episode.messages.iter().map(|message| public_id(message.identity)).collect();
-        let is_from_elsewhere = |note: &Note| {
-            note.is_operators()
-                || note.sources().is_empty()
-                || !note.sources().iter().all(|id| ids.contains(id))
-        };
-        Ok(self.notes.known_to(personas)?.into_iter().partition(is_from_elsewhere))
-    }
-
-    fn question(&self, episode: &Episode) -> Result<String> {
-        let (known, _) = self.known(episode)?;
-        let (mut lines, mut topics) = (Vec::new(), HashSet::new());
-        for note in known.iter().filter(|note| !note.is_event()) {
-            let (text, at) =
-                (clipped(&plain(&note.text), 400), note.mark.as_ref().and_then(|mark| mark.time));
-            if note.is_item() {
-                lines.push((
-                    note.is_operators(),
-                    json!({"id": note.short_id(), "text": text, "at": at, "pinned": note.is_operators()}),
-                ));
-            } else if topics.insert(&note.heading) {
-                lines.push((false, json!({"topic": plain(&note.heading), "summary": text})));
-            }
-        }
-        // Only pins have no bound, so they are what may be cut.
-        lines.sort_by_key(|(is_pinned, _)| *is_pinned);
-        let lines: String = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
-        Ok(format!("{}\n# Noted so far\n{}", include_str!("question.md"), clipped(&lines, MOST_KNOWN_SHOWN)))
+    fn known_to(&self, personas: &BTreeSet<String>) -> Result<Vec<Note>> {
+        self.notes.known_to(personas.iter().map(String::as_str))
     }
 
     fn writes(&self, draft: &mut Draft) -> Result<Vec<Write>> {
@@ -98,13 +68,20 @@ impl Learner for Curator {
         has_ended || prose.map(|message| message.text.len()).sum::<usize>() >= PLENTY
     }
 
-    fn questioner(&self) -> Result<impl Fn(&Episode) -> Result<String>> {
-        Ok(|episode: &Episode| self.question(episode))
+    fn questioner(&self) -> Result<impl FnMut(&Episode) -> Result<String>> {
+        let mut by_personas = HashMap::new();
+        Ok(move |episode: &Episode| {
+            let notes = by_personas
+                .entry(personas_of(episode))
+                .or_insert_with_key(|personas| self.known_to(personas));
+            Ok(question(&divide(notes.as_ref().map_err(Error::clone)?, episode).0))
+        })
     }
 
     fn apply(&self, answered: &Answered, answer: Answer) -> Result<Vec<String>> {
         let mut draft = self.notes.edit(Timestamp::now())?;
-        let (known, from_before) = self.known(&answered.episode)?;
+        let notes = self.known_to(&personas_of(&answered.episode))?;
+        let (known, from_before) = divide(&notes, &answered.episode);
         for note in from_before.iter().filter(|note| !answer.says(&note.text)) {
             draft.drop_note(note, "redone")?;
         }
@@ -123,4 +100,35 @@ impl Learner for Curator {
         drop(draft);
         self.make_searchable().map(|()| Vec::new())
     }
+}
+
+fn personas_of(episode: &Episode) -> BTreeSet<String> {
+    episode.personas.values().cloned().collect()
+}
+
+/// The notes that are from elsewhere, and those that are from this episode alone.
+fn divide<'a>(notes: &'a [Note], episode: &Episode) -> (Vec<&'a Note>, Vec<&'a Note>) {
+    let ids: HashSet<String> = episode.messages.iter().map(|message| public_id(message.identity)).collect();
+    notes.iter().partition(|note| {
+        note.is_operators() || note.sources().is_empty() || !note.sources().iter().all(|id| ids.contains(id))
+    })
+}
+
+fn question(known: &[&Note]) -> String {
+    let (mut lines, mut topics) = (Vec::new(), HashSet::new());
+    for note in known.iter().filter(|note| !note.is_event()) {
+        let (text, at) = (clipped(&plain(&note.text), 400), note.mark.as_ref().and_then(|mark| mark.time));
+        if note.is_item() {
+            lines.push((
+                note.is_operators(),
+                json!({"id": note.short_id(), "text": text, "at": at, "pinned": note.is_operators()}),
+            ));
+        } else if topics.insert(&note.heading) {
+            lines.push((false, json!({"topic": plain(&note.heading), "summary": text})));
+        }
+    }
+    // Only pins have no bound, so they are what may be cut.
+    lines.sort_by_key(|(is_pinned, _)| *is_pinned);
+    let lines: String = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
+    format!("{}\n# Noted so far\n{}", include_str!("question.md"), clipped(&lines, MOST_KNOWN_SHOWN))
 }

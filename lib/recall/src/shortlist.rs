@@ -31,10 +31,32 @@ struct Best {
     nearness: f32,
 }
 
+/// How often one clue occurs in each conversation that has it. Most have not, so this is no table of them all.
+#[derive(Clone, Default)]
+struct Counts(Vec<(u32, f32)>);
+
+impl Counts {
+    #[inline]
+    fn add(&mut self, conversation: u32, count: f32) {
+        match self.0.last_mut() {
+            Some((last, sum)) if *last == conversation => *sum += count,
+            _ => self.0.push((conversation, count)),
+        }
+    }
+
+    /// A conversation that was scanned in several goes has been met several times.
+    fn totals(mut self) -> Vec<(u32, f32)> {
+        self.0.sort_by_key(|(conversation, _)| *conversation);
+        let mut totals = Counts(Vec::with_capacity(self.0.len()));
+        self.0.into_iter().for_each(|(conversation, count)| totals.add(conversation, count));
+        totals.0
+    }
+}
+
 impl Ranking<'_> {
     pub fn shortlist(&self) -> Shortlist {
         let ids = self.within.ids();
-        let mut counts = vec![vec![0.0; ids]; self.clues.len()];
+        let mut counts = vec![Counts::default(); self.clues.len()];
         let mut best = vec![Best::default(); ids];
         let mut lists: Vec<_> = self.clues.iter().map(|clue| &clue.postings[..]).collect();
         let (mut slots, mut touched) = (vec![Slot::default(); WINDOW], Vec::<(usize, Entry, _)>::new());
@@ -58,8 +80,8 @@ impl Ranking<'_> {
                     }
                     slot.present |= 1 << part;
                     slot.score += self.clues[part].worth * saturated(posting.count, slot.length);
-                    if let Some(count) = counts[part].get_mut(slot.conversation as usize) {
-                        *count += posting.count;
+                    if slot.conversation != LEFT_OUT {
+                        counts[part].add(slot.conversation, posting.count);
                     }
                 }
             }
@@ -76,7 +98,7 @@ impl Ranking<'_> {
                 }
             }
         }
-        let wholes = self.wholes(&counts);
+        let wholes = self.wholes(counts);
         let top = best.iter().map(|best| best.score).fold(0.0, f32::max);
         let score = |(best, whole): (&Best, &f32)| match best.score > 0.0 {
             true => best.score / top + SESSION * whole + DATE * best.nearness,
@@ -86,14 +108,14 @@ impl Ranking<'_> {
     }
 
     /// BM25 with each conversation as one document.
-    fn wholes(&self, counts: &[Vec<f32>]) -> Vec<f32> {
+    fn wholes(&self, counts: Vec<Counts>) -> Vec<f32> {
         let mut scores = vec![0.0; self.within.ids()];
-        for (clue, counts) in self.clues.iter().zip(counts) {
-            let worth = clue.weight
-                * rarity(counts.iter().map(|count| count.min(1.0)).sum(), self.within.conversations);
-            for ((score, count), id) in scores.iter_mut().zip(counts).zip(0..) {
+        for (clue, counts) in self.clues.iter().zip(counts.into_iter().map(Counts::totals)) {
+            let holders = counts.iter().map(|(_, count)| count.min(1.0)).sum();
+            let worth = clue.weight * rarity(holders, self.within.conversations);
+            for (id, count) in counts {
                 let size = self.within.size(id).unwrap_or(1.0);
-                *score += worth * saturated(*count, size / self.within.mean_size);
+                scores[id as usize] += worth * saturated(count, size / self.within.mean_size);
             }
         }
         let top = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);

@@ -37,7 +37,7 @@ pub trait Learner {
     fn is_due(&self, talk: &Talk, unread: &[Stored], has_ended: bool) -> bool;
 
     /// Words what to ask, before the episode itself. One serves all the episodes of a plan.
-    fn questioner(&self) -> Result<impl Fn(&Episode) -> Result<String>>;
+    fn questioner(&self) -> Result<impl FnMut(&Episode) -> Result<String>>;
 
     /// Checks an answer, commits all of it through `answered`, and says what changed.
     fn apply(&self, answered: &Answered, answer: Self::Answer) -> Result<Vec<String>>;

@@ -56,7 +56,7 @@ pub struct Plan {
 
 struct Planner<'a, L> {
     learner: &'a L,
-    question: &'a dyn Fn(&Episode) -> Result<String>,
+    question: &'a mut dyn FnMut(&Episode) -> Result<String>,
     wishes: &'a Wishes,
     journal: Option<Journal>,
     archive: i64,
@@ -70,10 +70,10 @@ struct Planner<'a, L> {
 pub fn plan<L: Learner>(learner: &L, wishes: &Wishes) -> Result<Plan> {
     let desk = learner.desk();
     let _turn = desk.turn()?;
-    let question = learner.questioner()?;
+    let mut question = learner.questioner()?;
     let mut planner = Planner {
         learner,
-        question: &question,
+        question: &mut question,
         wishes,
         journal: desk.journal()?,
         archive: desk.store.archive.read(archive::head)?.archive,

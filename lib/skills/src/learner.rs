@@ -91,7 +91,7 @@ impl Learner for Library {
         calls >= self.desk.home.team.settings.learning.tool_calls || (has_ended && did_work)
     }
 
-    fn questioner(&self) -> Result<impl Fn(&Episode) -> Result<String>> {
+    fn questioner(&self) -> Result<impl FnMut(&Episode) -> Result<String>> {
         let own = self.own_skills()?;
         let fixed = self.fixed_lines(&own)?;
         let reach = if matches!(self.scope, Scope::Global) {
