@@ -45,7 +45,7 @@ pub fn every_verb(report: &mut Report) {
         let (world, _slack) = team(size);
         world.sh("sync").ok();
         let both = |case: &&Case| {
-            let rounds = if case.kind == Kind::Bulk { 1 } else { 9 };
+            let rounds = if case.kind == Kind::Bulk { 3 } else { 9 };
             let times = [false, true]
                 .map(|on_terminal| median((0..rounds).map(|_| once(&world, functions, case, on_terminal))));
             eprintln!("{} tasks: {times:.1?} {}", size.tasks, case.command);
@@ -100,11 +100,9 @@ fn assert_complete(cases: &[Case], script: &str) {
 }
 
 fn once(world: &World, functions: &str, case: &Case, on_terminal: bool) -> f64 {
-    // With its whole path it is started without a fork, whose cost would grow with this process.
-    let (tool, arguments) = case.command.split_once(' ').unwrap_or((case.command, ""));
     let line = format!(
-        "set -e; {functions}\n: > $W/in; {{ {}; }} > /dev/null; printf '%s\\0' \"$(command -v {tool})\" {arguments}",
-        case.before
+        "set -e; {functions}\n: > $W/in; {{ {}; }} > /dev/null; printf '%s\\0' {}",
+        case.before, case.command
     );
     let prepared = world.sh(&line);
     if prepared.status != Some(0) {

@@ -259,6 +259,18 @@ impl Repo {
         Ok((!ignored).then_some(repo))
     }
 
+    /// The commit that `branch` is at, if there is such a branch.
+    pub fn tip(&self, branch: &str) -> Result<Option<String>> {
+        let name = format!("refs/heads/{branch}");
+        // A branch that has just moved has a file, which answers without starting git.
+        let file = std::fs::read_to_string(self.common.join(&name)).unwrap_or_default();
+        let is_id =
+            |id: &&str| matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        file.strip_suffix('\n')
+            .filter(is_id)
+            .map_or_else(|| self.git().commit(&name), |id| Ok(Some(id.into())))
+    }
+
     /// Git for this checkout, whatever its `.git` has been changed to say.
     pub fn git(&self) -> Git {
         Git::at(&self.top).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.top)
@@ -283,6 +295,20 @@ mod tests {
         let is_kept = |name: &str| name.starts_with("GIT_CONFIG_") || name == "GIT_INTERNAL_SUPER_PREFIX";
         let missed = listed.lines().filter(|name| !is_kept(name) && !REDIRECTING_VARIABLES.contains(name));
         assert_eq!(missed.collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn a_tip_is_found_in_a_file_or_packed_and_through_a_symbolic_ref() {
+        let dir = tempfile::tempdir().unwrap();
+        let git = git(dir.path());
+        git.run(&["init", "-b", "th/a"]).unwrap();
+        git.run(&["commit", "--allow-empty", "-m", "x"]).unwrap();
+        git.run(&["symbolic-ref", "refs/heads/b", "refs/heads/th/a"]).unwrap();
+        let (repo, head) = (Repo::holding(dir.path()).unwrap().unwrap(), git.commit("HEAD").unwrap());
+        let tips = || ["th/a", "b", "th"].map(|branch| repo.tip(branch).unwrap());
+        assert_eq!(tips(), [head.clone(), head.clone(), None]);
+        git.run(&["pack-refs", "--all"]).unwrap();
+        assert_eq!(tips(), [head.clone(), head, None]);
     }
 
     #[test]

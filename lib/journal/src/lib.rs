@@ -133,13 +133,7 @@ impl Journal {
 
     /// The tasks in any of `states`: state by state, and oldest first within each.
     pub fn list(&self, states: &[State]) -> Result<Vec<Task>> {
-        self.store.read(|tx| {
-            let mut all = Vec::new();
-            for state in State::ALL.iter().filter(|state| states.contains(state)) {
-                all.append(&mut tx.in_state(*state)?);
-            }
-            Ok(all)
-        })
+        self.store.read(|tx| tx.in_states(states))
     }
 
     pub fn last_event(&self) -> Result<i64> {

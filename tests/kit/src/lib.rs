@@ -165,7 +165,10 @@ impl World {
 
     /// A program in this world, started in the team's folder if there is one.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = Command::new(program.as_ref());
+        // Given only a name, `Command` would fork, and a benchmark would time the copying of its own memory.
+        let path = self.env.iter().rev().find(|(name, _)| name == "PATH").map(|(_, path)| path);
+        let found = which::which_in(program.as_ref(), path, self.path(""));
+        let mut command = Command::new(found.as_deref().unwrap_or(program.as_ref()));
         let dir = Some(self.path("tigers")).filter(|team| team.is_dir()).unwrap_or(self.path(""));
         command.current_dir(dir).env_clear().envs(self.env.iter().cloned()).stdin(Stdio::null());
         self.lacking.inspect(|lacking| lacking.apply(&mut command));

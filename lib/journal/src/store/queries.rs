@@ -48,8 +48,14 @@ impl Tx<'_, '_> {
         Ok(found.pop().filter(|_| found.is_empty()))
     }
 
-    pub fn in_state(&self, state: State) -> Result<Vec<Task>> {
-        self.first_in_state(state, u32::MAX)
+    /// In the order of [`State::ALL`], and in each the oldest first.
+    pub fn in_states(&self, states: &[State]) -> Result<Vec<Task>> {
+        let names: Vec<&str> = states.iter().map(|state| state.name()).collect();
+        let mut all =
+            self.tasks(&format!("WHERE state IN ('{}') ORDER BY state, seq", names.join("', '")), &[])?;
+        // Tasks are large, and this sort moves each at most once.
+        all.sort_by_cached_key(|task| task.state as u8);
+        Ok(all)
     }
 
     pub fn first_in_state(&self, state: State, most: u32) -> Result<Vec<Task>> {

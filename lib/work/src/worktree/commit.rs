@@ -10,7 +10,7 @@ use th_proc::remove_any;
 use th_sandbox::PLACEHOLDERS;
 use th_team::{Access, Persona};
 
-use super::Worktree;
+use super::{Worktree, tip_of};
 use crate::Saved;
 
 impl Worktree {
@@ -154,7 +154,7 @@ impl Worktree {
 
     /// True if the branch has moved.
     pub(super) fn refresh_head(&mut self) -> Result<bool> {
-        let head = self.git.run(&["rev-parse", "HEAD"])?;
+        let head = tip_of(&self.repo, &self.start.branch)?;
         Ok(std::mem::replace(&mut self.head, head) != self.head)
     }
 

@@ -18,8 +18,7 @@ impl Worktree {
             base: self.head.clone(),
             ..self.start.clone()
         };
-        let is_current =
-            project.git().commit(&format!("refs/heads/{}", start.branch))?.as_ref() == Some(&self.head);
+        let is_current = project.tip(&start.branch)?.as_ref() == Some(&self.head);
         let mut copy =
             match read_ready(&home)?.filter(|ready| is_current && home.join(&ready.folder).is_dir()) {
                 Some(ready) => {

@@ -124,7 +124,7 @@ impl Worktree {
         let git = repo.git().committing_as(&persona.name).env(table::MARK, format!("{}/git", task.id));
         let drivers = Drivers::confined(&git, &Plan::for_persona(team, persona, area.clone(), &task.id))?;
         let git = drivers.apply(git);
-        let head = git.run(&["rev-parse", &format!("refs/heads/{}", start.branch)])?;
+        let head = tip_of(&repo, &start.branch)?;
         let start = Start { worktree: repo.top.clone(), host: table::host(), ..start };
         let (home, remote, published, is_copy) = (home.into(), None, String::new(), false);
         let worktree = Worktree {
@@ -167,4 +167,14 @@ impl Worktree {
         }
         Ok(())
     }
+}
+
+fn tip_of(repo: &Repo, branch: &str) -> Result<String> {
+    repo.tip(branch)?.ok_or_else(|| {
+        Error::new(
+            "git",
+            format!("the branch {branch} is gone, and its worktree {} is not", repo.top.display()),
+        )
+        .hint("make the branch again, or take what you need from that folder and delete it")
+    })
 }
