@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, gethostname};
+use nix::unistd::{Pid, gethostname, getsid};
 use procfs::process::{FDInfo, FDTarget, Process, Stat, all_processes};
 
 /// The variable that marks a child's descendants, as `OWNER/ID`.
@@ -66,8 +66,12 @@ fn marked(prefix: &str) -> Vec<i32> {
     processes().filter(has_mark).map(|process| process.pid).collect()
 }
 
+/// Those that th may have started, which are all in some session. The kernel's many threads are in none, and
+/// asking that is far cheaper than reading their files.
 fn processes() -> impl Iterator<Item = Process> {
-    all_processes().into_iter().flatten().flatten()
+    let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let pids = names.filter_map(|name| name.to_str()?.parse().ok());
+    pids.filter(|pid| getsid(Some(Pid::from_raw(*pid))) != Ok(Pid::from_raw(0))).flat_map(Process::new)
 }
 
 /// A process whose first thread has exited looks like a zombie while its others still run.
