@@ -82,6 +82,19 @@ fn names_hold_spaces_and_any_script() {
 }
 
 #[test]
+fn an_accent_names_the_same_persona_however_it_is_encoded() {
+    let (whole, apart) = ("Zo\u{eb}", "Zoe\u{308}");
+    for (written, typed) in [(whole, apart), (apart, whole)] {
+        let world = World::bare();
+        world.sh(&format!("th-init --team tigers --persona {written} --yes")).ok();
+        assert_eq!(
+            world.sh(&format!("th-journal new a --persona {typed}")).ok().one("task")["persona"],
+            written
+        );
+    }
+}
+
+#[test]
 fn bad_input_makes_nothing() {
     let world = World::bare();
     for (args, cause) in [

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 use th_error::{Error, Result};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::persona::{Access, Billing, Persona, Rights, Vendor, check_name};
 use crate::{PERSONAS_FILE, yaml};
@@ -187,5 +188,5 @@ fn inherits(word: &str) -> bool {
 }
 
 fn fold(name: &str) -> String {
-    name.trim().to_lowercase().replace(['_', '-'], " ")
+    name.trim().to_lowercase().replace(['_', '-'], " ").nfd().collect()
 }
