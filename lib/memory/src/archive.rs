@@ -30,6 +30,8 @@ pub struct Filed {
     /// The id and the time of its last message.
     pub last: i64,
     pub latest: i64,
+    /// Its task, else the session that started it, else its own.
+    pub subject: String,
 }
 
 pub struct Stored {
@@ -83,7 +85,8 @@ pub fn compress(text: &str) -> Vec<u8> {
 
 /// `clauses` follow `WHERE`.
 pub fn conversations(tx: &Tx, clauses: &str, params: impl Params) -> Result<Vec<Filed>> {
-    let columns = "id, vendor, session, agent, parent, cwd, project, persona, task, source, last, latest";
+    let columns =
+        "id, vendor, session, agent, parent, cwd, project, persona, task, source, last, latest, subject";
     tx.rows(&format!("SELECT {columns} FROM conversations WHERE {clauses}"), params, |row| {
         Ok(Filed {
             id: row.get(0)?,
@@ -98,6 +101,7 @@ pub fn conversations(tx: &Tx, clauses: &str, params: impl Params) -> Result<Vec<
             source: row.get(9)?,
             last: row.get(10)?,
             latest: row.get(11)?,
+            subject: row.get(12)?,
         })
     })
 }

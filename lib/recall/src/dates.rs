@@ -217,7 +217,7 @@ fn unspaced(text: &str, now: &ZonedDateTime) -> Vec<Mention> {
     phrases.filter_map(mention).collect()
 }
 
-fn period((first, length): (Date, Span), now: &ZonedDateTime) -> Option<Period> {
+pub(crate) fn period((first, length): (Date, Span), now: &ZonedDateTime) -> Option<Period> {
     let midnight =
         |day: Date| Some(day.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp().as_millisecond());
     Some(Period { start: midnight(first)?, end: midnight(first.checked_add(length).ok()?)? })

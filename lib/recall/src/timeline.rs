@@ -1,10 +1,9 @@
 //! What happened when: the months of a long period, the days of a shorter one, or one day's conversations.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use jiff::{ToSpan, ZonedDateTime};
 use th_db::Tx;
 use th_error::Result;
 use th_memory::index::Index;
@@ -12,7 +11,7 @@ use th_memory::{Store, archive};
 
 use crate::filter::Within;
 use crate::records::{Found, timestamp};
-use crate::{Filter, Period, show};
+use crate::{Filter, Period, dates, show};
 
 const HOUR: i64 = 3_600_000;
 const MOST_PROJECTS: usize = 3;
@@ -65,17 +64,17 @@ pub fn timeline(store: &Store, tx: &Tx, period: Option<Period>, filter: &Filter)
 
 /// In order, and one for each conversation and day or month.
 fn stretches(index: &Index, within: &Within, period: Option<Period>, by_month: bool) -> Vec<Stretch> {
-    let (zone, mut all) = (TimeZone::system(), Vec::<Stretch>::new());
+    let (now, mut all) = (ZonedDateTime::now(), Vec::<Stretch>::new());
     // Neighbours in the index are mostly of one day and one conversation.
-    let (mut first, mut times) = (Date::MIN, 0..0);
+    let (mut first, mut times) = (Date::MIN, None::<Period>);
     for entry in index.entries() {
         let (time, (conversation, role)) = (entry.time(), entry.place());
         let is_wanted = within.size(conversation).is_some() && within.admits(entry, role);
         if !is_wanted || period.is_some_and(|period| !period.holds(time)) {
             continue;
         }
-        if !times.contains(&time) {
-            (first, times) = around(time, by_month, &zone);
+        if !times.is_some_and(|times| times.holds(time)) {
+            (first, times) = around(time, by_month, &now);
         }
         match all.last_mut() {
             Some(last) if (last.first, last.conversation) == (first, conversation) => last.messages += 1,
@@ -88,9 +87,8 @@ fn stretches(index: &Index, within: &Within, period: Option<Period>, by_month: b
 }
 
 /// The first day of the month or day that holds `time`, and all its times.
-fn around(time: i64, by_month: bool, zone: &TimeZone) -> (Date, Range<i64>) {
-    let day = zone.to_datetime(timestamp(time)).date();
-    let (first, last) = if by_month { (day.first_of_month(), day.last_of_month()) } else { (day, day) };
-    let start = |day: Date| zone.to_timestamp(day.into()).map(|start| start.as_millisecond());
-    (first, start(first).unwrap_or(time)..last.tomorrow().and_then(start).unwrap_or(time))
+fn around(time: i64, by_month: bool, now: &ZonedDateTime) -> (Date, Option<Period>) {
+    let day = now.time_zone().to_datetime(timestamp(time)).date();
+    let (first, length) = if by_month { (day.first_of_month(), 1.month()) } else { (day, 1.day()) };
+    (first, dates::period((first, length), now))
 }

@@ -69,13 +69,7 @@ fn talks_with_one(tx: &Tx, condition: &str, params: impl th_db::Params) -> Resul
     );
     let mut talks: BTreeMap<String, Talk> = BTreeMap::new();
     for filed in archive::conversations(tx, &clauses, params)? {
-        let Filed { last, latest, .. } = filed;
-        let subject = filed
-            .owner
-            .task
-            .as_ref()
-            .or(filed.conversation.parent.as_ref())
-            .unwrap_or(&filed.conversation.session);
+        let Filed { last, latest, ref subject, .. } = filed;
         let talk = talks.entry(subject.clone()).or_insert_with(|| Talk {
             subject: subject.clone(),
             owner: filed.owner.clone(),

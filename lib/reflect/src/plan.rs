@@ -54,9 +54,12 @@ pub struct Plan {
     pub has_more: bool,
 }
 
+type Questioner<'a> = Box<dyn FnMut(&Episode) -> Result<String> + 'a>;
+
 struct Planner<'a, L> {
     learner: &'a L,
-    question: &'a mut dyn FnMut(&Episode) -> Result<String>,
+    /// Made on first use, because most plans have nothing to ask.
+    questioner: Option<Questioner<'a>>,
     wishes: &'a Wishes,
     journal: Option<Journal>,
     archive: i64,
@@ -70,10 +73,9 @@ struct Planner<'a, L> {
 pub fn plan<L: Learner>(learner: &L, wishes: &Wishes) -> Result<Plan> {
     let desk = learner.desk();
     let _turn = desk.turn()?;
-    let mut question = learner.questioner()?;
     let mut planner = Planner {
         learner,
-        question: &mut question,
+        questioner: None,
         wishes,
         journal: desk.journal()?,
         archive: desk.store.archive.read(archive::head)?.archive,
@@ -162,9 +164,13 @@ impl<L: Learner> Planner<'_, L> {
             self.plan.has_more = true;
             return Ok(());
         }
+        let question = match &mut self.questioner {
+            Some(questioner) => questioner,
+            none => none.insert(Box::new(self.learner.questioner()?)),
+        };
         let prompt = format!(
             "{BACKGROUND}\n{}\n\n# The episode\n{EPISODE}\n\n{}",
-            (self.question)(episode)?,
+            question(episode)?,
             episode.transcript()
         );
         (self.plan.turns, self.plan.bytes) = (self.plan.turns + 1, self.plan.bytes + prompt.len());
