@@ -20,7 +20,7 @@ rm -rf ${W:?}/*; cp -a $W/.disk/w/. $W; exit $status"#;
 
 pub struct Trial<'a> {
     pub world: &'a World,
-    /// Prints all that the verbs could lose. It must work whatever happened.
+    /// Prints all that the verbs could lose, and nothing that the clock changes. It must work whatever happened.
     pub look: &'a str,
 }
 
@@ -266,7 +266,8 @@ fn a_teams_upkeep() {
     trial(restorable).of(Writes::AtOnce, "th-init backup $W/b.tar.gz");
     let restored = "test ! -e $W/new || th-journal list --team $W/new";
     trial(restored).of(Writes::AtOnce, "th-init restore $W/b.tar.gz $W/new");
-    trial("tail -n 1 $W/page.html 2> /dev/null || true").of(Writes::AtOnce, "th-journal report $W/page.html");
+    let whole_page = "test ! -e $W/page.html || grep -o '</html>$' $W/page.html";
+    trial(whole_page).of(Writes::AtOnce, "th-journal report $W/page.html");
 
     world.sh("rm -r AGENTS.md .claude/skills/notify; echo mine > .gitignore; echo '{\"mine\": 1}' > .claude/settings.json").ok();
     let files = "grep -q mine .gitignore; grep -q mine .claude/settings.json; wc .gitignore *.md .claude/*.json .claude/skills/*/*";
