@@ -42,6 +42,7 @@ fn a_lesson_reaches_the_next_tasks_first_request(vendor: &str) {
     ]);
     world.new_task("'Mend it' --check 'grep -qx 42 answer'");
     world.drive().ok();
+    th_testkit::clear_of_midnight();
     let spent = || world.sh("th-journal status").ok().one("status")["today"].take();
     for tool in ["th-mem-ingest", "th-learn"] {
         let before = spent();
@@ -103,6 +104,7 @@ fn a_turn_with_no_tools_can_change_nothing_and_stops_at_the_days_budget() {
         world.write("request", r#"{"type":"turn","id":"t","prompt":"Reflect","tools":false}"#);
         world.sh("th-run < $W/request");
         assert!(!world.path("escaped").exists() && !model.requests().is_empty(), "{vendor}");
+        th_testkit::clear_of_midnight();
         world.sh("th-run < $W/request").ok();
         world.settings("limits: {day_usd: 0.000001, day_tokens: 1}");
         assert_eq!(world.sh("th-run < $W/request").exits(1).one("turn.failed")["cause"], "budget");

@@ -108,6 +108,7 @@ fn a_turn_is_not_recorded_until_it_is_pushed() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn hosts_share_the_budget_the_pauses_and_the_schedules_and_tell_once() {
+    th_testkit::clear_of_midnight();
     let (_server, url) = server();
     let world = team(
         &url,

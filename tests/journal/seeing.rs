@@ -8,6 +8,7 @@ const HOSTILE: &str =
 
 /// Two tasks verified at the second try, one not verified, one cancelled, and many that are stuck.
 fn night() -> World {
+    th_testkit::clear_of_midnight();
     let world = World::with_agent(
         r#"if has Stuck; then echo "TH: blocked $(printf 'no%.0s' $(seq 300))"; exit; fi
            has 'Not done yet' && echo 42 > answer

@@ -86,6 +86,7 @@ fn with_no_price_tokens_are_capped_and_the_cost_is_not_zero() {
 
 #[test]
 fn the_days_budget_is_shared_by_chats_and_jobs_and_blocks_no_task() {
+    th_testkit::clear_of_midnight();
     let world = fake::claude("reply 'TH: done' 1");
     world.settings("limits: {day_usd: 3}");
     world.sh("th-run ask hello").ok();

@@ -284,6 +284,12 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// For a test that counts by the day: lets a midnight pass that would otherwise fall within it.
+pub fn clear_of_midnight() {
+    const DAY: i64 = 24 * 60 * 60;
+    wait_until("midnight has passed", || jiff::Timestamp::now().as_second() % DAY < DAY - 90);
+}
+
 /// The root of th's own repository.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
