@@ -83,7 +83,7 @@ fn green_needs_a_real_red_first() {
     world.write("shop/tests/answer", "exit 77");
     assert_eq!(codes(&world, ""), json!(["red-not-green"]));
     world.write("shop/tests/answer", "true");
-    assert_eq!(gate(&world, "").ok().one("note")["text"], "tests/answer was edited between red and green");
+    assert_eq!(gate(&world, "").ok().one("remark")["text"], "tests/answer was edited between red and green");
     world.write("shop/tests/answer", WANTS_42);
     world.write("shop/answer", "42\n");
     assert_eq!(gate(&world, "").ok().types(), "receipt");

@@ -33,7 +33,7 @@ fn check(args: &Args, out: &Out) -> Result<Answer> {
         verdict.blockers.push(Blocker::new("no-checks", "", "there is no check to pass".into(), fix));
     }
     for text in &verdict.notes {
-        out.emit_as([json!({"type": "note", "text": text})], |page| {
+        out.emit_as([json!({"type": "remark", "text": text})], |page| {
             page.line(Tone::Attention, text);
         });
     }
