@@ -44,13 +44,27 @@ fn each_runners_outcomes_are_read() {
                 "shop.TaxTest#rate": "failed", "shop.TaxTest#later": "skipped",
             }),
         ),
-        // As Gradle's documentation describes a retried test, and with nested suites.
+        (
+            "cp -r $R/gradle .",
+            "gradle",
+            json!({
+                "shop.CartTest#total()": "passed", "shop.CartTest#[1] a&b": "passed", "shop.CartTest#[1] a&b#2": "passed",
+                "shop.CartTest$Taxes#rate()": "failed", "shop.CartTest$Taxes#later()": "skipped", "shop.TaxTest#": "error",
+            }),
+        ),
+        (
+            r#"echo '<testsuite name="pytest"><testcase name="r"><failure message="rate &lt;is> off"/></testcase>
+            <testcase name="r"><error message="rate &lt;is> off in tear-down"/></testcase></testsuite>' > r"#,
+            "r",
+            json!({"pytest#r": "error"}),
+        ),
+        // With nested suites.
         (
             r#"mkdir d; echo '<testsuites><testsuite name="a"><testsuite name="b"><testcase name="x"/><testcase name="r">
             <failure message="rate &lt;is&#62; off"/></testcase><testcase name="r"/></testsuite><testcase name="y"/>
             <system-out><![CDATA[<testcase name="z"/>]]></system-out></testsuite></testsuites>' > d/1.xml; echo > d/x.bin"#,
             "d",
-            json!({"b#x": "passed", "b#r": "failed", "a#y": "passed"}),
+            json!({"b#x": "passed", "b#r": "failed", "b#r#2": "passed", "a#y": "passed"}),
         ),
     ] {
         let (world, ran) = judge(run, &format!("junit: {junit}"));
@@ -58,6 +72,23 @@ fn each_runners_outcomes_are_read() {
         assert_eq!(serde_json::from_str::<Value>(&outcomes).unwrap(), expected);
         assert_has!(ran.one("blocker")["output"], "rate <is> off");
     }
+}
+
+#[test]
+fn a_test_is_missed_though_it_has_a_namesake_and_a_mended_set_up_is_no_removal() {
+    let world = World::bare();
+    world.sh(&format!("cp -r {} shop", repository().join("tests/captures/reports/gradle").display())).ok();
+    world.sh("rm shop/gradle/*Taxes.xml").ok();
+    world.commit(&[("th-gate.yaml", "checks: [{run: cp -r gradle out, junit: out}]"), (".gitignore", "out")]);
+    let mended = r#"<testsuite><testcase classname="shop.TaxTest" name="rate()"/></testsuite>"#;
+    world.write("shop/gradle/TEST-shop.TaxTest.xml", mended);
+    gate(&world, "").ok();
+
+    world.sh("cd shop; rm -r out; sed -i '0,/a&amp;b/{//d}' gradle/*CartTest.xml").ok();
+    let blocker = gate(&world, "").exits(1).one("blocker");
+    assert_eq!(pick(&blocker, "code subject"), json!(["test-removed", "shop.CartTest#[1] a&b#2"]));
+    world.sh("rm -r shop/out").ok();
+    gate(&world, "--allow-removing '*a&b'").ok();
 }
 
 #[test]

@@ -8,7 +8,7 @@ use th_error::{Cannot, Result};
 use th_proc::logs::Log;
 use th_sandbox::{Area, Plan};
 
-use crate::junit::{Outcome, Outcomes};
+use crate::junit::{Outcome, Outcomes, unloaded};
 use crate::lend::lend;
 use crate::run::Run;
 use crate::{Blocker, Check, Gate, Revision, store};
@@ -50,16 +50,6 @@ impl Gate<'_> {
         }
         Ok(outcomes)
     }
-}
-
-/// Whether `id` stands for a whole file or suite that did not load, and if so its name.
-pub fn unloaded<'a>(id: &'a str, outcome: &Outcome) -> Option<&'a str> {
-    let (class, name) = id.split_once('#').filter(|_| *outcome >= Outcome::Failed)?;
-    (class.is_empty() || name.is_empty() || class == name).then_some(if class.is_empty() {
-        name
-    } else {
-        class
-    })
 }
 
 pub fn lost_tests(at_base: &Outcomes, now: &Outcomes, may_go: &GlobSet) -> Vec<Blocker> {

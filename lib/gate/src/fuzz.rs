@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use th_testkit::fuzz::{self, Rng, cases, one};
 
-use crate::junit::{Outcome, Outcomes, Tests};
+use crate::junit::{Outcome, Outcomes, Tests, unloaded};
 use crate::sarif;
 
 const NAMES: &[&str] = &["a", "b", "<failure/>", "</testcase>", "&amp;", "]]>", "\"", "'", "虎", "[1]", " "];
@@ -39,7 +39,10 @@ fn suite(random: &mut Rng, xml: &mut String, expected: &mut Outcomes, depth: u8)
                     "<testcase name=\"{}\"{attribute}><{tag} message=\"{noise}\">{noise}</{tag}></testcase>",
                     escaped(&name)
                 );
-                let worst = expected.entry(format!("{class}#{name}")).or_insert(outcome);
+                let first = format!("{class}#{name}");
+                let mut ids = [first.clone()].into_iter().chain((2..).map(|n| format!("{first}#{n}")));
+                let id = ids.find(|id| !expected.contains_key(id) || unloaded(id, &outcome).is_some());
+                let worst = expected.entry(id.unwrap()).or_insert(outcome);
                 *worst = outcome.max(*worst);
             }
         }
@@ -61,7 +64,13 @@ fn a_report_is_read_exactly_and_never_when_cut_off() {
 
 #[test]
 fn a_damaged_report_that_is_accepted_explains_each_failure_briefly() {
-    let names = ["nextest.xml", "pytest.xml", "vitest.xml", "maven/TEST-shop.CartTest.xml"];
+    let names = [
+        "nextest.xml",
+        "pytest.xml",
+        "vitest.xml",
+        "maven/TEST-shop.CartTest.xml",
+        "gradle/TEST-shop.TaxTest.xml",
+    ];
     let reports = names.map(|name| fuzz::capture(&format!("reports/{name}")));
     cases(1000, |random| {
         let (report, mut tests) = (one(random, &reports), Tests::default());

@@ -1,6 +1,6 @@
 //! JUnit XML, as Gradle, Maven, pytest, cargo-nextest and Vitest write it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event};
@@ -16,6 +16,9 @@ const MOST_TESTS: usize = 1_000_000;
 /// A suite's name is repeated in each of its tests' ids, so the size of a report does not bound theirs.
 const MOST_ID_BYTES: usize = 64 << 20;
 
+/// What Gradle lists in place of a class whose set-up or tear-down failed. Surefire leaves the name empty.
+const STAND_INS: [&str; 3] = ["initializationError", "executionError", "classMethod"];
+
 /// Ordered so that the worst of a test's runs is their `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,7 +30,7 @@ pub enum Outcome {
     Error,
 }
 
-/// By `classname#name`.
+/// By `classname#name`, with `#2` and so on added where tests share that.
 pub type Outcomes = BTreeMap<String, Outcome>;
 
 #[derive(Default)]
@@ -35,6 +38,8 @@ pub struct Tests {
     pub outcomes: Outcomes,
     /// What each test that did not pass said.
     pub complaints: BTreeMap<String, String>,
+    /// How many tests have each id that several share.
+    namesakes: HashMap<String, u32>,
     id_bytes: usize,
 }
 
@@ -82,7 +87,7 @@ impl Tests {
                 }
                 Event::End(tag) => {
                     if let Some(ended) = case.take_if(|case| case.depth == depth) {
-                        self.add(ended)?;
+                        self.add(ended, suites.last().is_some_and(|suite| suite == "pytest"))?;
                     } else if case.is_none()
                         && matches!(tag.local_name().as_ref(), "testsuites" | "testsuite")
                     {
@@ -109,7 +114,19 @@ impl Tests {
         }
     }
 
-    fn add(&mut self, Case { id, outcome, said, .. }: Case) -> Result<(), Fault> {
+    /// pytest gives each test an id of its own, and repeats it for a rerun or a failed tear-down. Gradle and
+    /// Vitest give one name to different tests, of which none may go unnoticed.
+    fn add(&mut self, case: Case, has_unique_ids: bool) -> Result<(), Fault> {
+        let Case { mut id, mut outcome, said, .. } = case;
+        if let Some((class, name)) = id.split_once('#').filter(|_| outcome >= Outcome::Failed)
+            && STAND_INS.contains(&name)
+        {
+            (id, outcome) = (format!("{class}#"), Outcome::Error);
+        }
+        if !has_unique_ids && self.outcomes.contains_key(&id) && unloaded(&id, &outcome).is_none() {
+            let count = self.namesakes.entry(id.clone()).and_modify(|count| *count += 1).or_insert(2);
+            id = format!("{id}#{count}");
+        }
         self.id_bytes += id.len();
         if self.id_bytes > MOST_ID_BYTES || self.outcomes.len() == MOST_TESTS {
             return Err("it has over a million tests, or over 64 MiB of their names".into());
@@ -149,6 +166,16 @@ impl Case {
         self.said.push((attribute(tag, "message")? + "\n").trim_start().as_bytes());
         Ok(())
     }
+}
+
+/// Whether `id` stands for a whole file or suite that did not load, and if so its name.
+pub fn unloaded<'a>(id: &'a str, outcome: &Outcome) -> Option<&'a str> {
+    let (class, name) = id.split_once('#').filter(|_| *outcome >= Outcome::Failed)?;
+    (class.is_empty() || name.is_empty() || class == name).then_some(if class.is_empty() {
+        name
+    } else {
+        class
+    })
 }
 
 fn attribute(tag: &BytesStart, name: &str) -> Result<String, Fault> {

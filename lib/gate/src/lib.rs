@@ -144,7 +144,7 @@ impl Gate<'_> {
         if is_compared && at_base.is_none() {
             notes.push("the base commit gives no report, so a removed test would go unnoticed".into());
         }
-        let unloaded = at_base.iter().flatten().filter_map(|(id, outcome)| baseline::unloaded(id, outcome));
+        let unloaded = at_base.iter().flatten().filter_map(|(id, outcome)| junit::unloaded(id, outcome));
         notes.extend(unloaded.take(5).map(|file| {
             format!("{file} did not load at the base, so its tests are not compared one by one")
         }));
@@ -190,7 +190,8 @@ impl Verdict {
 /// Each matches whole test ids. Brackets are literal, since parametrised tests have them in their names.
 pub fn test_globs(patterns: &[String]) -> Result<GlobSet> {
     let literal_brackets = |glob: &String| glob.replace('[', "\\[").replace(']', "\\]");
-    globs(&patterns.iter().map(literal_brackets).collect::<Vec<_>>(), false)
+    let with_namesakes = |glob: String| [glob.clone(), glob + "#[0-9]*"];
+    globs(&patterns.iter().map(literal_brackets).flat_map(with_namesakes).collect::<Vec<_>>(), false)
         .map_err(|why| Error::new("bad-glob", why).hint("write it like 'tests.test_old#*'"))
 }
 
