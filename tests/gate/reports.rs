@@ -75,6 +75,13 @@ fn each_runners_outcomes_are_read() {
 }
 
 #[test]
+fn a_go_package_that_does_not_build_is_named() {
+    let blocker = judge("cp $R/gotestsum.xml r", "junit: r").1.one("blocker");
+    assert_eq!(pick(&blocker, "code subject"), json!(["test-failed", "shop/tax#"]));
+    assert_has!(blocker["output"], "[build failed]");
+}
+
+#[test]
 fn a_test_is_missed_though_it_has_a_namesake_and_a_mended_set_up_is_no_removal() {
     let world = World::bare();
     world.sh(&format!("cp -r {} shop", repository().join("tests/captures/reports/gradle").display())).ok();

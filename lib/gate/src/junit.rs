@@ -1,4 +1,4 @@
-//! JUnit XML, as Gradle, Maven, pytest, cargo-nextest and Vitest write it.
+//! JUnit XML, as Gradle, Maven, pytest, cargo-nextest, Vitest and gotestsum write it.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,8 +16,8 @@ const MOST_TESTS: usize = 1_000_000;
 /// A suite's name is repeated in each of its tests' ids, so the size of a report does not bound theirs.
 const MOST_ID_BYTES: usize = 64 << 20;
 
-/// What Gradle lists in place of a class whose set-up or tear-down failed. Surefire leaves the name empty.
-const STAND_INS: [&str; 3] = ["initializationError", "executionError", "classMethod"];
+/// What Gradle and gotestsum list for a class or package that failed as a whole. Surefire leaves the name empty.
+const STAND_INS: [&str; 4] = ["initializationError", "executionError", "classMethod", "TestMain"];
 
 /// Ordered so that the worst of a test's runs is their `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -87,7 +87,7 @@ impl Tests {
                 }
                 Event::End(tag) => {
                     if let Some(ended) = case.take_if(|case| case.depth == depth) {
-                        self.add(ended, suites.last().is_some_and(|suite| suite == "pytest"))?;
+                        self.add(ended, suites.last().map_or("", String::as_str))?;
                     } else if case.is_none()
                         && matches!(tag.local_name().as_ref(), "testsuites" | "testsuite")
                     {
@@ -114,16 +114,15 @@ impl Tests {
         }
     }
 
-    /// pytest gives each test an id of its own, and repeats it for a rerun or a failed tear-down. Gradle and
-    /// Vitest give one name to different tests, of which none may go unnoticed.
-    fn add(&mut self, case: Case, has_unique_ids: bool) -> Result<(), Fault> {
-        let Case { mut id, mut outcome, said, .. } = case;
+    fn add(&mut self, Case { mut id, mut outcome, said, .. }: Case, suite: &str) -> Result<(), Fault> {
         if let Some((class, name)) = id.split_once('#').filter(|_| outcome >= Outcome::Failed)
             && STAND_INS.contains(&name)
         {
-            (id, outcome) = (format!("{class}#"), Outcome::Error);
+            (id, outcome) = (format!("{}#", if class.is_empty() { suite } else { class }), Outcome::Error);
         }
-        if !has_unique_ids && self.outcomes.contains_key(&id) && unloaded(&id, &outcome).is_none() {
+        // pytest repeats an id only for a rerun or a failed tear-down. Gradle and Vitest give one name to
+        // different tests, of which none may go unnoticed.
+        if suite != "pytest" && self.outcomes.contains_key(&id) && unloaded(&id, &outcome).is_none() {
             let count = self.namesakes.entry(id.clone()).and_modify(|count| *count += 1).or_insert(2);
             id = format!("{id}#{count}");
         }
