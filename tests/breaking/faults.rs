@@ -266,6 +266,15 @@ fn a_teams_upkeep() {
     trial(restorable).of(Writes::AtOnce, "th-init backup $W/b.tar.gz");
     let restored = "test ! -e $W/new || th-journal list --team $W/new";
     trial(restored).of(Writes::AtOnce, "th-init restore $W/b.tar.gz $W/new");
+    for line in ["backup $W/c.tar.gz", "restore $W/b.tar.gz $W/other"] {
+        let (line, unfinished) = (format!("th-init {line}"), || world.sh("ls -d $W/.t*").stdout);
+        let calls = world.with_fault(&line, Fault::None).1;
+        world.sh("rm -rf $W/c.tar.gz $W/other").ok();
+        world.with_fault(&line, Fault::Kill(calls / 2));
+        assert_ne!(unfinished(), "");
+        world.sh(&line).ok();
+        assert_eq!(unfinished(), "", "the next one clears up after {line}");
+    }
     let whole_page = "test ! -e $W/page.html || grep -o '</html>$' $W/page.html";
     trial(whole_page).of(Writes::AtOnce, "th-journal report $W/page.html");
 

@@ -20,6 +20,8 @@ use th_memory::Store;
 use th_team::{SECRETS_FILE, STATE_DIR, Team, dirs};
 use walkdir::WalkDir;
 
+use crate::stage::Stage;
+
 /// The first entry. The team's folder follows, under its own name.
 pub(crate) const LABEL: &str = "th-backup.json";
 pub(crate) const FORMAT: u32 = 1;
@@ -77,11 +79,10 @@ pub fn destination(team: &Team, to: Option<&Path>) -> Result<PathBuf> {
 }
 
 fn write(team: &Team, file: &Path, with_secrets: bool) -> Result<Backup> {
-    let draft = dirs::draft(file, b"", 0o600)?;
-    // Beside the backup, since that is where there is known to be room.
-    let scratch = tempfile::tempdir_in(file.with_file_name("")).cannot("write beside", file.display())?;
+    let scratch = Stage::beside(file)?;
+    let draft = tempfile::NamedTempFile::new_in(scratch.path()).cannot("write", file.display())?;
     let secrets_file = team.root.join(SECRETS_FILE).canonicalize().ok();
-    let is_skipped = |path: &Path| path == draft.path() || path == scratch.path();
+    let is_skipped = |path: &Path| path == scratch.path();
     // For a team whose folder is a home: the operator's keys and the vendors' logins are never copied.
     let mut logins = th_sandbox::secrets(team, false)?;
     let state = team.root.join(STATE_DIR);

@@ -10,6 +10,7 @@ pub mod restore;
 mod roster;
 mod settings;
 pub mod shipped;
+mod stage;
 pub mod units;
 
 use th_proc::table::{self, User};

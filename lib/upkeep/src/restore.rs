@@ -16,6 +16,7 @@ use th_team::{PERSONAS_FILE, STATE_DIR, Team, dirs};
 use walkdir::WalkDir;
 
 use crate::backup::{DUMP, FORMAT, LABEL, Label};
+use crate::stage::Stage;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "restored")]
@@ -61,7 +62,7 @@ pub fn restore(file: &Path, to: Option<&Path>) -> Result<Restored> {
         return Err(Error::new("newer-format", message).hint("upgrade th"));
     }
     let dir = vacant(to.unwrap_or(Path::new(&label.team)))?;
-    let stage = tempfile::tempdir_in(dir.with_file_name("")).cannot("create", dir.display())?;
+    let stage = Stage::beside(&dir)?;
     let inner = dirs::private(stage.path().join("unpacked"))?;
     for entry in entries {
         allowance.set(usize::MAX);
