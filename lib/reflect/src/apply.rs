@@ -69,7 +69,7 @@ pub fn apply<L: Learner>(learner: &L, outcome: Outcome) -> Result<Learned> {
             if matches!(cause.as_str(), "context" | "denied" | "timeout" | "crashed") {
                 desk.state.write(|tx| ticket.fail(tx))?;
             }
-            return Err(Error::refused("turn-failed", format!("{id} failed ({cause}): {message}"))
+            return Err(Error::refused("turn-failed", format!("{ticket} failed ({cause}): {message}"))
                 .hint("the next plan asks again"));
         }
     };
@@ -87,7 +87,7 @@ pub fn apply<L: Learner>(learner: &L, outcome: Outcome) -> Result<Learned> {
             let error = Error { message: clipped(&plain(&error.message), 400), ..error };
             // Whatever the cause, the turn has been paid for.
             desk.state.write(|tx| ticket.fail(tx).and_then(|()| learner.rejected(tx, &ticket, &error)))?;
-            Err(error.at(&ticket.id))
+            Err(error.at(&ticket))
         }
     }
 }

@@ -46,6 +46,12 @@ impl Span {
     }
 }
 
+impl std::fmt::Display for Ticket {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} (about {})", self.id, self.subject)
+    }
+}
+
 impl Ticket {
     pub(crate) fn find(tx: &Tx, id: &str) -> Result<Option<Ticket>> {
         tx.fact(TICKETS, id)
