@@ -20,6 +20,21 @@ fn shelved(world: &World) -> String {
 }
 
 #[test]
+fn a_forgotten_conversation_is_quoted_in_no_ledger() {
+    let world = team();
+    let from = |session: &str| with(create(session), json!({"evidence": format!("{SAID}, says {session}.")}));
+    learn(&world, "otter", &[from("otter")]).ok();
+    learn(&world, "heron", &[from("heron")]).ok();
+    let skills = written(&world);
+    world.sh("th-mem-ingest forget otter").ok();
+    let ledger = world.sh("th-learn ledger").ok();
+    assert_eq!(ledger.column("change", "evidence"), json!([null, format!("{SAID}, says heron.")]));
+    assert_eq!(world.sh("grep -rl 'says otter' .th").stdout, "");
+    assert_eq!(written(&world), skills);
+    world.sh("th-learn restore otter").ok();
+}
+
+#[test]
 fn every_change_is_in_the_ledger_and_can_be_undone() {
     let world = team();
     let with_file = with(create("two"), json!({"body": "See docs/a.md", "files": {"docs/a.md": "A"}}));

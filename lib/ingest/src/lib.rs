@@ -17,7 +17,7 @@ mod writer;
 
 pub use check::{Checked, check};
 pub use embed::{Embedded, current_model, embed};
-pub use forget::{Forgotten, Target, forget};
+pub use forget::{Forgotten, Target, forget, was_forgotten};
 pub use scan::{Scan, Scanned};
 pub use status::{Status, status};
 

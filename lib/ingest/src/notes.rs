@@ -26,9 +26,8 @@ pub fn messages(notes: &[Note], undated: i64) -> Vec<Message> {
 /// Whether a note has been forgotten, or is drawn from something that has. `is_gone` tells of whole sessions.
 pub fn is_forgotten(tx: &Tx, note: &Note, is_gone: impl Fn(&str) -> bool) -> Result<bool> {
     let sources = note.sources().iter().filter(|_| !note.is_operators());
-    let identities = sources.clone().filter_map(|id| u64::from_str_radix(id, 16).ok().map(u64::cast_signed));
-    for identity in identities.chain([note.id]) {
-        if !tx.rows("SELECT 1 FROM forgotten WHERE identity = ?", [identity], |_| Ok(()))?.is_empty() {
+    for id in sources.clone().cloned().chain([archive::public_id(note.id)]) {
+        if crate::was_forgotten(tx, &id)? {
             return Ok(true);
         }
     }

@@ -1,4 +1,5 @@
-//! Every change to the library, and every one that was turned down. Entries are only ever added.
+//! Every change to the library, and every one that was turned down. Entries are only ever added, and lose
+//! nothing but a quote that the operator has had forgotten.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -123,6 +124,10 @@ pub fn append(tx: &Tx, entry: &Entry) -> Result<()> {
     tx.execute("DELETE FROM proposals WHERE id = ?", [entry.of])?;
     tx.execute("INSERT INTO proposals SELECT ? WHERE ?", params![entry.id, entry.status == Status::Proposed])
         .map(drop)
+}
+
+pub fn drop_evidence(tx: &Tx, id: i64) -> Result<()> {
+    tx.execute("UPDATE ledger SET entry = json_set(entry, '$.evidence', NULL) WHERE id = ?", [id]).map(drop)
 }
 
 /// The entry with this id, or the latest for the skill of this name.

@@ -5,6 +5,7 @@
 //! ledger, with what it replaced.
 
 mod answer;
+mod forget;
 mod learner;
 mod ledger;
 mod lifecycle;
@@ -18,6 +19,7 @@ mod usage;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub use forget::forget_evidence;
 pub use ledger::{Entry, Need, Status};
 pub use listing::{Listed, Outcomes};
 use revision::Revision;
@@ -30,6 +32,7 @@ use th_reflect::Desk;
 use th_team::dirs;
 
 const SKILLS: &str = "skill";
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
 
 pub struct Library {
     desk: Desk,
@@ -69,8 +72,8 @@ impl Library {
                 format!("{:016x}", th_transcript::fingerprint([checkouts[0].as_os_str().as_encoded_bytes()]))
             }
         };
-        let state = home.store.with_file_name("skills").join(name).with_extension("db");
-        Ok(Library { desk: Desk::open(home, state, &[include_str!("v1.sql")])?, shelf, scope })
+        let state = ledgers_of(&home).join(name).with_extension("db");
+        Ok(Library { desk: Desk::open(home, state, MIGRATIONS)?, shelf, scope })
     }
 
     /// Oldest first.
@@ -109,6 +112,10 @@ impl Library {
         let skills: Vec<Skill> = self.desk.state.read(|tx| tx.facts(SKILLS))?;
         Ok(skills.into_iter().map(|skill| (skill.name.clone(), skill)).collect())
     }
+}
+
+fn ledgers_of(home: &Home) -> PathBuf {
+    home.store.with_file_name("skills")
 }
 
 /// The main checkout of the project at `dir`, whose library they share, and then its other worktrees.

@@ -162,7 +162,10 @@ fn forget(args: &Args, out: &Out) -> Result<Answer> {
             Ok(Answer::Yes)
         })?);
     }
-    for result in th_ingest::forget(&home(args)?, &targets)? {
+    let home = home(args)?;
+    let results = th_ingest::forget(&home, &targets)?;
+    th_skills::forget_evidence(home)?;
+    for result in results {
         match result {
             Ok(forgotten) => reports::forgotten(out, &forgotten),
             Err(error) => {
