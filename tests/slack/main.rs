@@ -3,6 +3,7 @@
 
 mod conversation;
 mod delivery;
+mod network;
 mod notify;
 mod outages;
 mod outbox;

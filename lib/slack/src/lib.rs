@@ -5,6 +5,7 @@ mod client;
 mod config;
 mod failure;
 mod files;
+mod link;
 pub mod markdown;
 mod message;
 mod socket;

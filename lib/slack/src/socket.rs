@@ -1,16 +1,14 @@
 //! One Socket Mode connection. It never waits for the end of the stream: Slack leaves TCP open after
 //! closing, and a dead link sends nothing at all.
 
-use std::io::ErrorKind;
-use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use tungstenite::client::client_with_config;
 use tungstenite::protocol::WebSocketConfig;
-use tungstenite::stream::MaybeTlsStream;
 use tungstenite::{Message, WebSocket};
-use ureq::http::Uri;
 
+use crate::link::{self, Link};
 use crate::{Client, Failure, Outcome};
 
 const PING_AFTER: Duration = Duration::from_secs(5);
@@ -18,7 +16,7 @@ const PING_AFTER: Duration = Duration::from_secs(5);
 const DEAD_AFTER: Duration = Duration::from_secs(14);
 
 pub struct Socket {
-    stream: WebSocket<MaybeTlsStream<TcpStream>>,
+    stream: WebSocket<Link>,
     heard: Instant,
 }
 
@@ -45,20 +43,11 @@ impl Socket {
     pub fn open(app: &Client) -> Outcome<Socket> {
         let answer = app.call("apps.connections.open", &[])?;
         let connect = || -> Result<_, Box<dyn std::error::Error>> {
-            let uri: Uri = answer["url"].as_str().unwrap_or_default().parse()?;
-            let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("ws") { 80 } else { 443 });
-            let mut addresses = (uri.host().unwrap_or_default(), port).to_socket_addrs()?;
-            let tcp = addresses
-                .find_map(|address| TcpStream::connect_timeout(&address, PING_AFTER).ok())
-                .ok_or("no connection")?;
-            tcp.set_nodelay(true)
-                .and(tcp.set_read_timeout(Some(PING_AFTER)))
-                .and(tcp.set_write_timeout(Some(PING_AFTER)))?;
+            let url = answer["url"].as_str().unwrap_or_default();
+            let link = link::open(app.http.config(), &url.replacen("ws", "http", 1).parse()?, PING_AFTER)?;
             let config =
                 WebSocketConfig::default().read_buffer_size(16 << 10).max_message_size(Some(8 << 20));
-            Ok(tungstenite::client_tls_with_config(uri, tcp, Some(config), None)
-                .map_err(|error| error.to_string())?
-                .0)
+            Ok(client_with_config(url, link, Some(config)).map_err(|error| error.to_string())?.0)
         };
         let stream =
             connect().map_err(|cause| Failure::Unreachable(format!("the socket did not open: {cause}")))?;
@@ -72,15 +61,16 @@ impl Socket {
                 Ok(Message::Text(text)) => frame(serde_json::from_str(&text).unwrap_or_default()),
                 Ok(Message::Close(_)) => return Err("Slack closed it".into()),
                 Ok(_) => Frame::Pulse,
-                Err(tungstenite::Error::Io(error))
-                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-                {
-                    if self.heard.elapsed() >= DEAD_AFTER {
+                Err(tungstenite::Error::Io(error)) => match ureq::Error::from(error) {
+                    ureq::Error::Timeout(_) if self.heard.elapsed() >= DEAD_AFTER => {
                         return Err("it fell silent".into());
                     }
-                    self.send(Message::Ping(Default::default()))?;
-                    continue;
-                }
+                    ureq::Error::Timeout(_) => {
+                        self.send(Message::Ping(Default::default()))?;
+                        continue;
+                    }
+                    other => return Err(other.to_string()),
+                },
                 Err(error) => return Err(error.to_string()),
             };
             self.heard = Instant::now();
