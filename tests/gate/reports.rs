@@ -99,6 +99,33 @@ fn a_test_is_missed_though_it_has_a_namesake_and_a_mended_set_up_is_no_removal()
 }
 
 #[test]
+fn a_file_or_block_that_vitest_could_not_start_is_no_test() {
+    let world = World::bare();
+    let broken = th_testkit::fuzz::capture("reports/vitest-hooks.xml");
+    let report = |names: &[&str]| {
+        let case = |id: &&str| format!("<testcase classname='{}'/>", id.replace('#', ".test.js' name='"));
+        world.write(
+            "shop/said",
+            &format!("<testsuite>{}</testsuite>", String::from_iter(names.iter().map(case))),
+        );
+    };
+    report(&["c#x"]);
+    world.commit(&[("th-gate.yaml", "checks: [{run: cp said r, junit: r}]"), (".gitignore", "r")]);
+    world.write("shop/said", &broken);
+    // Nothing tells a failed `afterAll` from a test of that name.
+    assert_eq!(crate::verb(&world, "red", "").ok().one("red")["tests"], json!(["a.test.js#after"]));
+
+    world.commit(&[]);
+    report(&["a#before > x", "a#after > x", "a#twin", "a#twin", "b#x", "c#x"]);
+    let blocker = gate(&world, "--allow-removing '*#after'").exits(1).one("blocker");
+    assert_eq!(
+        pick(&blocker, "code subject"),
+        json!(["test-removed", "a.test.js#deep"]),
+        "its tests are gone"
+    );
+}
+
+#[test]
 fn tricks_and_oversized_reports_are_refused() {
     for (run, why) in [
         (r#"echo '<!DOCTYPE a [<!ENTITY x SYSTEM "answer">]><testsuite>&x;</testsuite>' > r"#, "DOCTYPE"),

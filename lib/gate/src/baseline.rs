@@ -8,9 +8,10 @@ use th_error::{Cannot, Result};
 use th_proc::logs::Log;
 use th_sandbox::{Area, Plan};
 
-use crate::junit::{Outcome, Outcomes, unloaded};
+use crate::junit::{Outcome, Outcomes};
 use crate::lend::lend;
 use crate::run::Run;
+use crate::stand_ins::{Blocks, unloaded};
 use crate::{Blocker, Check, Gate, Revision, store};
 
 impl Gate<'_> {
@@ -26,7 +27,9 @@ impl Gate<'_> {
         else {
             return Ok(None);
         };
-        let key = format!("{} {prefix} {}", snapshot.tree_of(base)?, self.policy.definition(check));
+        // Another version may give the same tests other ids.
+        let version = env!("CARGO_PKG_VERSION");
+        let key = format!("{version} {} {prefix} {}", snapshot.tree_of(base)?, self.policy.definition(check));
         if let Some(known) = store::load("baselines", &key) {
             return Ok(Some(known));
         }
@@ -53,6 +56,7 @@ impl Gate<'_> {
 }
 
 pub fn lost_tests(at_base: &Outcomes, now: &Outcomes, may_go: &GlobSet) -> Vec<Blocker> {
+    let (blocks_before, blocks_now) = (Blocks::of(at_base), Blocks::of(now));
     let became = |outcome: Option<&Outcome>| -> Vec<&String> {
         let ran =
             at_base.iter().filter(|(id, before)| **before != Outcome::Skipped && now.get(*id) == outcome);
@@ -60,6 +64,7 @@ pub fn lost_tests(at_base: &Outcomes, now: &Outcomes, may_go: &GlobSet) -> Vec<B
         let has_tests = |file: &str| now.keys().any(|id| id.starts_with(file));
         ran.filter(|(id, before)| !unloaded(id, before).is_some_and(has_tests) && !may_go.is_match(id))
             .map(|(id, _)| id)
+            .filter(|id| !(blocks_before.failed_to_start(id) && blocks_now.ran(id)))
             .collect()
     };
     // What fails to load is reported as that, and not also as removed.

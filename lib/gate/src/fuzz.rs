@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use th_testkit::fuzz::{self, Rng, cases, one};
 
-use crate::junit::{Outcome, Outcomes, Tests, unloaded};
+use crate::junit::{Outcome, Outcomes, Tests};
 use crate::sarif;
+use crate::stand_ins::unloaded;
 
 const NAMES: &[&str] = &["a", "b", "<failure/>", "</testcase>", "&amp;", "]]>", "\"", "'", "虎", "[1]", " "];
 

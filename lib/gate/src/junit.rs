@@ -8,6 +8,8 @@ use quick_xml::{Reader, XmlVersion};
 use serde::{Deserialize, Serialize};
 use th_proc::Excerpt;
 
+use crate::stand_ins::{self, unloaded};
+
 /// Of each failure's text. Only the first few are ever shown.
 const EXCERPT_BYTES: usize = 800;
 
@@ -15,9 +17,6 @@ const DEEPEST: usize = 100;
 const MOST_TESTS: usize = 1_000_000;
 /// A suite's name is repeated in each of its tests' ids, so the size of a report does not bound theirs.
 const MOST_ID_BYTES: usize = 64 << 20;
-
-/// What Gradle and gotestsum list for a class or package that failed as a whole. Surefire leaves the name empty.
-const STAND_INS: [&str; 4] = ["initializationError", "executionError", "classMethod", "TestMain"];
 
 /// Ordered so that the worst of a test's runs is their `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -115,10 +114,8 @@ impl Tests {
     }
 
     fn add(&mut self, Case { mut id, mut outcome, said, .. }: Case, suite: &str) -> Result<(), Fault> {
-        if let Some((class, name)) = id.split_once('#').filter(|_| outcome >= Outcome::Failed)
-            && STAND_INS.contains(&name)
-        {
-            (id, outcome) = (format!("{}#", if class.is_empty() { suite } else { class }), Outcome::Error);
+        if let Some(whole) = stand_ins::renamed(&id, outcome, suite) {
+            (id, outcome) = (whole, Outcome::Error);
         }
         // pytest repeats an id only for a rerun or a failed tear-down. Gradle and Vitest give one name to
         // different tests, of which none may go unnoticed.
@@ -165,16 +162,6 @@ impl Case {
         self.said.push((attribute(tag, "message")? + "\n").trim_start().as_bytes());
         Ok(())
     }
-}
-
-/// Whether `id` stands for a whole file or suite that did not load, and if so its name.
-pub fn unloaded<'a>(id: &'a str, outcome: &Outcome) -> Option<&'a str> {
-    let (class, name) = id.split_once('#').filter(|_| *outcome >= Outcome::Failed)?;
-    (class.is_empty() || name.is_empty() || class == name).then_some(if class.is_empty() {
-        name
-    } else {
-        class
-    })
 }
 
 fn attribute(tag: &BytesStart, name: &str) -> Result<String, Fault> {

@@ -15,6 +15,7 @@ mod reports;
 mod run;
 mod sarif;
 mod signing;
+mod stand_ins;
 pub mod store;
 mod tdd;
 
@@ -144,7 +145,7 @@ impl Gate<'_> {
         if is_compared && at_base.is_none() {
             notes.push("the base commit gives no report, so a removed test would go unnoticed".into());
         }
-        let unloaded = at_base.iter().flatten().filter_map(|(id, outcome)| junit::unloaded(id, outcome));
+        let unloaded = at_base.iter().flatten().filter_map(|(id, outcome)| stand_ins::unloaded(id, outcome));
         notes.extend(unloaded.take(5).map(|file| {
             format!("{file} did not load at the base, so its tests are not compared one by one")
         }));

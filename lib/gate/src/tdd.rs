@@ -10,6 +10,7 @@ use th_proc::logs::Log;
 use crate::blockers::listing;
 use crate::junit::{Outcome, Outcomes};
 use crate::run::Run;
+use crate::stand_ins::{Blocks, unloaded};
 use crate::{Blocker, Gate, store};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -90,7 +91,9 @@ impl Gate<'_> {
 /// Breaking a test that passed at the base shows nothing about the work.
 fn newly_red<'a>(now: &'a Outcomes, at_base: Option<&'a Outcomes>) -> impl Iterator<Item = String> + 'a {
     let passed_before = move |id: &str| at_base.is_some_and(|base| base.get(id) == Some(&Outcome::Passed));
+    let blocks = Blocks::of(now);
     now.iter()
         .filter(move |(id, outcome)| **outcome == Outcome::Failed && !passed_before(id))
+        .filter(move |(id, outcome)| unloaded(id, outcome).is_none() && !blocks.failed_to_start(id))
         .map(|(id, _)| id.clone())
 }
