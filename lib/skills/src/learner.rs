@@ -15,7 +15,7 @@ use crate::ledger::{self, Entry, Need, Status};
 use crate::lifecycle::{self, Standing};
 use crate::revision::Revision;
 use crate::skill::{Skill, Stage};
-use crate::usage::Tally;
+use crate::usage::{Tally, loaded_in};
 use crate::{Library, Scope};
 
 /// The subject of the pass that merges. No task or session has a space in its id.
@@ -104,7 +104,8 @@ impl Learner for Library {
                 return Ok(include_str!("merging.md").into());
             }
             let (mut own, mut room, mut lines) = (Vec::from_iter(&own), BODIES_SHOWN, String::new());
-            own.sort_by_cached_key(|skill| (!skill.was_loaded_in(&episode.messages), -skill.changed));
+            let loaded = loaded_in(&episode.messages);
+            own.sort_by_key(|skill| (!loaded.contains(skill.name.as_str()), -skill.changed));
             for Skill { name, group, description, body, .. } in own {
                 let body = room.checked_sub(body.len()).inspect(|left| room = *left).map(|_| body);
                 lines += &format!(

@@ -10,7 +10,7 @@ use th_reflect::{Span, talks_after};
 use th_transcript::Role;
 
 use crate::Library;
-use crate::skill::{MAIN_FILE, Skill};
+use crate::skill::MAIN_FILE;
 
 const USAGE: &str = "usage";
 /// The fact that says how far into the archive all talks have been counted.
@@ -52,10 +52,9 @@ impl Tally<'_> {
     }
 }
 
-impl Skill {
-    pub fn was_loaded_in(&self, messages: &[Stored]) -> bool {
-        messages.iter().any(|message| loads(message.role, &message.text).contains(&&*self.name))
-    }
+/// The names of the skills that these messages loaded.
+pub fn loaded_in(messages: &[Stored]) -> BTreeSet<&str> {
+    messages.iter().flat_map(|message| loads(message.role, &message.text)).collect()
 }
 
 impl Library {
