@@ -66,12 +66,9 @@ pub fn forget(home: &Home, targets: &[Target]) -> Result<Vec<Result<Forgotten>>>
     Ok(results)
 }
 
-/// Whether the message with this public id was forgotten, alone or with its conversation.
-pub fn was_forgotten(tx: &Tx, id: &str) -> Result<bool> {
-    let Ok(identity) = u64::from_str_radix(id, 16) else { return Ok(false) };
-    Ok(!tx
-        .rows("SELECT 1 FROM forgotten WHERE identity = ?", [identity.cast_signed()], |_| Ok(()))?
-        .is_empty())
+/// Whether this message was forgotten, alone or with its conversation.
+pub fn was_forgotten(tx: &Tx, identity: i64) -> Result<bool> {
+    Ok(!tx.rows("SELECT 1 FROM forgotten WHERE identity = ?", [identity], |_| Ok(()))?.is_empty())
 }
 
 /// Those of `all` that go with what has been forgotten.

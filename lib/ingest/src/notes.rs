@@ -26,8 +26,8 @@ pub fn messages(notes: &[Note], undated: i64) -> Vec<Message> {
 /// Whether a note has been forgotten, or is drawn from something that has. `is_gone` tells of whole sessions.
 pub fn is_forgotten(tx: &Tx, note: &Note, is_gone: impl Fn(&str) -> bool) -> Result<bool> {
     let sources = note.sources().iter().filter(|_| !note.is_operators());
-    for id in sources.clone().cloned().chain([archive::public_id(note.id)]) {
-        if crate::was_forgotten(tx, &id)? {
+    for identity in sources.clone().filter_map(|id| archive::identity(id)).chain([note.id]) {
+        if crate::was_forgotten(tx, identity)? {
             return Ok(true);
         }
     }

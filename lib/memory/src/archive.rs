@@ -111,13 +111,14 @@ pub fn public_id(identity: i64) -> String {
     format!("{identity:016x}")
 }
 
+pub fn identity(public_id: &str) -> Option<i64> {
+    u64::from_str_radix(public_id, 16).ok().map(u64::cast_signed)
+}
+
 /// Finds a message's id, a session's id or a record's uuid, or the only one that starts so.
 pub fn find(tx: &Tx, id: &str) -> Result<Named> {
     let id = id.trim();
-    let bound = |filler: &str| {
-        let digits = format!("{id}{}", filler.repeat(16_usize.checked_sub(id.len())?));
-        u64::from_str_radix(&digits, 16).ok().map(u64::cast_signed)
-    };
+    let bound = |filler: &str| identity(&format!("{id}{}", filler.repeat(16_usize.checked_sub(id.len())?)));
     let mut found = messages(tx, "identity BETWEEN ? AND ? LIMIT 2", [bound("0"), bound("f")])?;
     let starts_so = |column| format!("{column} >= ?1 AND {column} < ?1 || char(1114111)");
     let query = format!("SELECT DISTINCT session FROM conversations WHERE {} LIMIT 2", starts_so("session"));

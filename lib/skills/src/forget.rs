@@ -2,7 +2,7 @@
 
 use th_db::Tx;
 use th_error::Result;
-use th_memory::Home;
+use th_memory::{Home, archive};
 use th_reflect::Desk;
 
 use crate::{Entry, MIGRATIONS, ledger, ledgers_of};
@@ -25,11 +25,11 @@ pub fn forget_evidence(mut home: Home) -> Result<()> {
     Ok(())
 }
 
-fn with_forgotten_source(archive: &Tx, entries: &[Entry]) -> Result<Vec<i64>> {
+fn with_forgotten_source(tx: &Tx, entries: &[Entry]) -> Result<Vec<i64>> {
     let mut ids = Vec::new();
     for Entry { id, source, .. } in entries {
-        if let Some(source) = source
-            && th_ingest::was_forgotten(archive, source)?
+        if let Some(identity) = source.as_deref().and_then(archive::identity)
+            && th_ingest::was_forgotten(tx, identity)?
         {
             ids.push(*id);
         }
