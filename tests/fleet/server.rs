@@ -14,12 +14,8 @@ use crate::{server, team};
 #[ignore = "needs PostgreSQL"]
 fn tls_is_as_the_url_asks() {
     let world = World::with_agent("");
-    let issue = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-    world.sh(&format!(
-        "cd $W; for ca in ours other; do {issue} -subj /CN=$ca -keyout $ca.key -out $ca.pem; done
-         for who in localhost th; do {issue} -subj /CN=$who -CA ours.pem -CAkey ours.key -keyout $who.key -out $who.pem \
-             -addext subjectAltName=DNS:$who -addext basicConstraints=CA:FALSE; done"
-    )).ok();
+    ["ours", "other"].iter().for_each(|name| world.make_authority(name));
+    ["localhost", "th"].iter().for_each(|name| world.certify(name, Some("ours")));
     let server = Postgres::start("");
     let list = |host: &str, query: &str| {
         world.sh(&format!("TH_JOURNAL=\"{}?{query}\" th-journal list", server.url(host)))
@@ -52,9 +48,7 @@ fn tls_is_as_the_url_asks() {
     list("localhost", "sslcert=$W/th.pem&sslkey=$W/th.key").ok();
     list("localhost", "").fails(2, "client certificate");
 
-    world
-        .sh(&format!("cd $W; {issue} -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout localhost.key -out localhost.pem"))
-        .ok();
+    world.certify("localhost", None);
     restart("scram-sha-256");
     list("localhost", "sslmode=verify-full&sslrootcert=$W/localhost.pem").ok();
     list("127.0.0.1", "sslmode=verify-full&sslrootcert=$W/localhost.pem").fails(2, "not valid for name");

@@ -18,13 +18,10 @@ fn listening(world: &World, from: &str, to: &str) -> Running {
 
 /// With a certificate for `host` that only `ca.pem` vouches for.
 fn behind_tls(world: &World, slack: &Slack, host: &str, port: u16) -> Running {
-    let issue = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-    world.sh(&format!(
-        "cd $W; {issue} -subj /CN=ca -keyout ca.key -out ca.pem; {issue} -subj /CN={host} -CA ca.pem -CAkey ca.key \
-             -keyout own.key -out own.pem -addext subjectAltName=DNS:{host} -addext basicConstraints=CA:FALSE"
-    )).ok();
+    world.make_authority("ca");
+    world.certify(host, Some("ca"));
     slack.act("settings", json!({"socket_front": format!("wss://{host}:{port}")}));
-    let from = format!("OPENSSL-LISTEN:{port},cert=own.pem,key=own.key,verify=0");
+    let from = format!("OPENSSL-LISTEN:{port},cert={host}.pem,key={host}.key,verify=0");
     listening(world, &from, &slack.url.replace("http://", "TCP:"))
 }
 

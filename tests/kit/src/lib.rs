@@ -3,6 +3,7 @@
 //! Commands are shell lines, as a user would type them. They get a cleared environment and a scratch
 //! home, and `$W` names the world's folder.
 
+mod certificates;
 pub mod embeddings;
 pub mod faults;
 pub mod formats;
