@@ -11,6 +11,7 @@ use th_outbox::Outbox;
 use th_team::{SECRETS_FILE, STATE_DIR, Team, dirs};
 use th_upkeep::size;
 use walkdir::WalkDir;
+use walkdir::os::unix::MetadataExt as _;
 
 use crate::Check;
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use globset::GlobSet;
 use walkdir::WalkDir;
+use walkdir::os::unix::MetadataExt;
 
 use crate::policy::Inside;
 

@@ -107,19 +107,20 @@ impl Survey {
     fn files(&mut self, place: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<(PathBuf, Metadata)> {
         let mut files = Vec::new();
         for entry in walkdir::WalkDir::new(place).follow_links(true) {
-            // Only plain files, as reading a pipe could take for ever.
-            let wanted =
-                entry.and_then(|entry| match entry.file_type().is_file() && is_wanted(entry.path()) {
-                    true => entry.metadata().map(|file| Some((entry.into_path(), file))),
-                    false => Ok(None),
-                });
-            match wanted {
-                Ok(file) => files.extend(file),
-                Err(error) => {
-                    self.unlisted.push(error.path().unwrap_or(place).into());
-                    self.damage.push(error.to_string());
-                }
-            }
+            let (unlisted, why) = match entry {
+                // Only plain files, as reading a pipe could take for ever.
+                Ok(entry) if !entry.file_type().is_file() || !is_wanted(entry.path()) => continue,
+                Ok(entry) => match entry.path().metadata().cannot("read", entry.path().display()) {
+                    Ok(file) => {
+                        files.push((entry.into_path(), file));
+                        continue;
+                    }
+                    Err(error) => (entry.into_path(), error.message),
+                },
+                Err(error) => (error.path().unwrap_or(place).into(), error.to_string()),
+            };
+            self.unlisted.push(unlisted);
+            self.damage.push(why);
         }
         files
     }

@@ -124,7 +124,7 @@ pub fn next(tx: &Tx, now: Timestamp, admit: Admit) -> Result<Option<Task>> {
     }
     let mut queues = tx.queues()?;
     queues.sort_by_key(|queue| (Reverse(queue.priority), queue.seq));
-    let project = |queue: &'_ str| Some(Path::new(queue).to_owned()).filter(|_| !queue.is_empty());
+    let project = |queue: &'_ str| (!queue.is_empty()).then(|| Path::new(queue).to_owned());
     let admitted = queues.iter().filter(|queue| admit(&queue.persona, project(&queue.project).as_deref()));
     admitted.map(|queue| tx.head_of(queue)).find_map(Result::transpose).transpose()
 }

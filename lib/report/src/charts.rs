@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use th_journal::{Day, Spend, spent};
 
 /// One colour of a chart: its name, its class, and its value on each day.
@@ -10,7 +10,7 @@ type Series = (String, String, Vec<f64>);
 
 const COLOURS: usize = 6;
 
-pub fn tasks(days: &[Day]) -> Markup {
+pub fn tasks(days: &[Day]) -> Html {
     let series = |name: &str, class: &str, count: fn(&Day) -> u64| {
         (name.into(), class.into(), days.iter().map(|day| count(day) as f64).collect())
     };
@@ -23,7 +23,7 @@ pub fn tasks(days: &[Day]) -> Markup {
 }
 
 /// In dollars, or in tokens for a team whose vendors give no price.
-pub fn cost(days: &[Day]) -> Markup {
+pub fn cost(days: &[Day]) -> Html {
     let is_priced = days.iter().any(|day| day.costs.total.usd.is_some());
     let amount =
         |spend: &Spend| if is_priced { spend.usd.unwrap_or(0.0) } else { spend.unpriced_tokens as f64 };
@@ -44,7 +44,7 @@ fn personas(days: &[Day]) -> BTreeMap<&str, Spend> {
     totals
 }
 
-fn bars(days: &[Day], series: &[Series], spell: impl Fn(f64) -> String) -> Markup {
+fn bars(days: &[Day], series: &[Series], spell: impl Fn(f64) -> String) -> Html {
     let total = |index: usize| series.iter().map(|(_, _, values)| values[index]).sum::<f64>();
     let top = (0..days.len()).map(total).fold(0.0, f64::max);
     let date = |index: usize| days[index].date.strftime("%-d %b");
@@ -73,7 +73,7 @@ fn bars(days: &[Day], series: &[Series], spell: impl Fn(f64) -> String) -> Marku
     }
 }
 
-pub fn table(days: &[Day]) -> Markup {
+pub fn table(days: &[Day]) -> Html {
     let personas = personas(days);
     html! {
         details.numbers {

@@ -6,7 +6,7 @@
 mod charts;
 mod trail;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use th_cli::counted;
 use th_journal::{Ended, Period, Spend, State, spent};
 
@@ -32,7 +32,7 @@ pub fn page<'a>(team: &str, period: &Period, secrets: impl Iterator<Item = &'a s
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (team) ": th report" }
-                style { (PreEscaped(include_str!("style.css"))) }
+                style { (Html::from_already_escaped_const(include_str!("style.css"))) }
             }
             body {
                 header {
@@ -63,10 +63,12 @@ pub fn page<'a>(team: &str, period: &Period, secrets: impl Iterator<Item = &'a s
         }
     };
     let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
-    secrets.fold(page.into_string() + "\n", |page, secret| page.replace(&html! { (secret) }.0, "[redacted]"))
+    secrets.fold(page.into_string() + "\n", |page, secret| {
+        page.replace(&html! { (secret) }.into_string(), "[redacted]")
+    })
 }
 
-fn figure(name: &str, value: &str, note: &str) -> Markup {
+fn figure(name: &str, value: &str, note: &str) -> Html {
     html! { div { dt { (name) } dd.value { (value) } dd.quiet { (note) } } }
 }
 

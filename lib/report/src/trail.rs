@@ -1,7 +1,7 @@
 //! One task, from its request through its turns and receipts to its commit.
 
 use jiff::tz::TimeZone;
-use maud::{Markup, html};
+use maud::{Html, html};
 use th_cli::{Page, Tone, counted, harmless};
 use th_journal::{Change, Event, Task, money, standing};
 use th_proc::Excerpt;
@@ -9,7 +9,7 @@ use th_proc::Excerpt;
 /// Of a longer history, the first and the last so many are shown.
 const EVENTS_AT_EACH_END: usize = 50;
 
-pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Markup {
+pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Html {
     let (tone, state) = standing(task);
     let is_news = |event: &&Event| !matches!(event.change, Change::Created | Change::Claimed { .. });
     let events: Vec<&Event> = events.iter().filter(is_news).collect();
@@ -47,7 +47,7 @@ pub fn of(task: &Task, events: &[Event], zone: &TimeZone) -> Markup {
     }
 }
 
-fn happening(event: &Event, earlier: &[&Event]) -> Markup {
+fn happening(event: &Event, earlier: &[&Event]) -> Html {
     let (tone, detail) = event.detail();
     // A step's note or a question often repeats the reply before it.
     let last_said = earlier.iter().rev().find_map(|event| event.change.text());

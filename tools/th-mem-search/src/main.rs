@@ -111,7 +111,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
             return Err(args.usage(format!("unexpected `{words}`")));
         }
         let context =
-            Some(args.parsed(&CONTEXT, "a number of messages")?.unwrap_or(3)).filter(|_| !args.has(&ALL));
+            (!args.has(&ALL)).then_some(args.parsed(&CONTEXT, "a number of messages")?.unwrap_or(3));
         let mut any = false;
         let answer = input::each_id(id, &["hit", "conversation", "note", "pinned"], out, |id| {
             any = true;

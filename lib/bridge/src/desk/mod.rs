@@ -141,7 +141,7 @@ impl Desk {
             Note::Click(click) => self.click(click),
             Note::CatchingUp => self.catching_up_since = Some(Instant::now()),
             Note::CaughtUp => self.catching_up_since = None,
-            Note::Linked(link) => self.link = Some(link).filter(|_| !self.is_stopping),
+            Note::Linked(link) => self.link = (!self.is_stopping).then_some(link),
             Note::Unlinked(ending) => self.unlinked(&ending),
             Note::Event(event) => self.event(&event)?,
             Note::JournalChanged => self.report_tasks()?,
