@@ -155,3 +155,13 @@ fn a_bad_backup_writes_nothing_anywhere() {
     world.sh("cd $W; th-init restore bin/good").fails(2, "exists already");
     assert_eq!(contents(&world, "tigers shop tmp home"), before);
 }
+
+#[test]
+fn folders_may_be_nested_deeper_than_files_may_be_open() {
+    let world = World::with_agent("");
+    let deep = format!("knowledge/{}page.md", "d/".repeat(300));
+    world.write(&format!("tigers/{deep}"), "The heron is blue");
+    world.sh("ulimit -n 128; th-mem-ingest && th-init backup $W/b.tar.gz && th-init restore $W/b.tar.gz $W/copy").ok();
+    assert_eq!(world.read(&format!("copy/{deep}")), "The heron is blue");
+    assert_has!(world.sh("th-mem-search heron").ok().one("hit")["text"], "The heron is blue");
+}

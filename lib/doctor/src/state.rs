@@ -10,7 +10,6 @@ use th_memory::Store;
 use th_outbox::Outbox;
 use th_team::{SECRETS_FILE, STATE_DIR, Team, dirs};
 use th_upkeep::size;
-use walkdir::WalkDir;
 use walkdir::os::unix::MetadataExt as _;
 
 use crate::Check;
@@ -28,7 +27,7 @@ pub fn modes(check: &mut Check, root: &Path) -> Result<String> {
         }
     }
     let owner = root.metadata().cannot("read", root.display())?.uid();
-    let mut entries = WalkDir::new(root.join(STATE_DIR)).max_depth(2).into_iter().flatten();
+    let mut entries = dirs::walk(root.join(STATE_DIR)).max_depth(2).into_iter().flatten();
     if let Some(entry) = entries.find(|entry| entry.metadata().is_ok_and(|found| found.uid() != owner)) {
         let message =
             format!("{} is another user's, as after running a tool with sudo", entry.path().display());
@@ -53,7 +52,7 @@ pub fn disk(check: &mut Check, root: &Path) -> Result<String> {
     const LARGE: u64 = 10_000_000_000;
     let (state, shared) = (root.join(STATE_DIR), dirs::state()?);
     let used = |dir: &Path| {
-        WalkDir::new(dir)
+        dirs::walk(dir)
             .into_iter()
             .flatten()
             .flat_map(|entry| entry.metadata())

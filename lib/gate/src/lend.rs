@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use th_error::Result;
-use walkdir::WalkDir;
+use th_team::dirs;
 
 use crate::{Policy, Revision};
 
@@ -49,7 +49,7 @@ fn link_packages(source: &Path, target: &Path) {
 
 /// Links are left out, since they could lead to what the check may not read.
 fn copy_if_small(source: &Path, target: &Path) {
-    let walk = WalkDir::new(source).follow_root_links(false).into_iter().flatten();
+    let walk = dirs::walk(source).follow_root_links(false).into_iter().flatten();
     let files: Vec<_> =
         walk.filter(|entry| entry.file_type().is_file()).take(MOST_COPIED_FILES + 1).collect();
     let bytes: u64 = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();

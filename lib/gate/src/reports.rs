@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use globset::GlobSet;
-use walkdir::WalkDir;
+use th_team::dirs;
 use walkdir::os::unix::MetadataExt;
 
 use crate::policy::Inside;
@@ -48,7 +48,7 @@ impl Reports {
         if self.root.ancestors().any(|part| project.join(part).is_symlink()) {
             return Stamps::new();
         }
-        let walk = WalkDir::new(project.join(&self.root)).into_iter();
+        let walk = dirs::walk(project.join(&self.root)).into_iter();
         let files = walk.filter_entry(|entry| {
             entry.depth() == 0 || !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
         });

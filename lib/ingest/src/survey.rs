@@ -9,6 +9,7 @@ use th_error::{Cannot, Result};
 use th_journal::Journal;
 use th_memory::Store;
 use th_memory::archive::Owner;
+use th_team::dirs;
 use th_transcript::{Conversation, Vendor};
 
 use crate::scope::persona_of;
@@ -106,7 +107,7 @@ impl Survey {
 
     fn files(&mut self, place: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<(PathBuf, Metadata)> {
         let mut files = Vec::new();
-        for entry in walkdir::WalkDir::new(place).follow_links(true) {
+        for entry in dirs::walk(place).follow_links(true) {
             let (unlisted, why) = match entry {
                 // Only plain files, as reading a pipe could take for ever.
                 Ok(entry) if !entry.file_type().is_file() || !is_wanted(entry.path()) => continue,

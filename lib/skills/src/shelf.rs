@@ -8,7 +8,6 @@ use serde::Deserialize;
 use th_error::{Cannot, Error, Result};
 use th_reflect::Write;
 use th_team::{dirs, yaml};
-use walkdir::WalkDir;
 
 use crate::skill::{Files, MAIN_FILE, is_script};
 
@@ -54,7 +53,7 @@ impl Shelf {
         if folder.symlink_metadata().is_err() {
             return files.is_empty();
         }
-        let walk = WalkDir::new(&folder)
+        let walk = dirs::walk(&folder)
             .follow_root_links(false)
             .into_iter()
             .filter_entry(|entry| !LITTER.iter().any(|litter| entry.file_name() == *litter));

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 use th_error::{Cannot, Error, Result};
+use walkdir::WalkDir;
 
 /// Worktrees and scratch folders of threads. Not temporary storage: unfinished work lives here.
 pub fn state() -> Result<PathBuf> {
@@ -91,4 +92,9 @@ pub fn draft(file: &Path, bytes: &[u8], mode: u32) -> Result<NamedTempFile> {
         draft.write_all(bytes).and_then(|()| draft.as_file().sync_data()).map(|()| draft)
     };
     write().cannot("write", file.display())
+}
+
+/// Everything under `dir`. An agent can nest folders deeper than a process may have files open.
+pub fn walk(dir: impl AsRef<Path>) -> WalkDir {
+    WalkDir::new(dir).max_open(32)
 }

@@ -100,7 +100,7 @@ fn write(team: &Team, file: &Path, with_secrets: bool) -> Result<Backup> {
         copies: dirs::private(scratch.path().join("copies"))?,
         backup: Backup { file: file.into(), ..Backup::default() },
     };
-    let secrets = listing(WalkDir::new(&team.root), &is_skipped)?.into_iter().filter(|path| is_secret(path));
+    let secrets = listing(dirs::walk(&team.root), &is_skipped)?.into_iter().filter(|path| is_secret(path));
     packer.backup.secrets_left_out = secrets.map(|path| packer.inside(&path).into()).collect();
     packer.add_label()?;
     packer.add_state(&is_skipped)?;
@@ -179,7 +179,7 @@ impl<W: Write> Packer<'_, W> {
         let ends_with =
             |path: &Path, endings: &[&str]| endings.iter().any(|end| path.to_string_lossy().ends_with(end));
         // State is the team's even where a link has put it on another disk.
-        let walk = WalkDir::new(&state).follow_links(true);
+        let walk = dirs::walk(&state).follow_links(true);
         let all = listing(walk, &|path| is_skipped(path) || ends_with(path, &[".db-wal", ".db-shm", DUMP]))?;
         let (mut stores, others): (Vec<PathBuf>, Vec<PathBuf>) =
             all.into_iter().partition(|path| ends_with(path, &[".db"]));
@@ -209,7 +209,7 @@ impl<W: Write> Packer<'_, W> {
         let is_in_git = |path: &Path| path.iter().any(|part| part == ".git");
         let is_a_lock = |path: &Path| is_in_git(path) && path.extension().is_some_and(|end| end == "lock");
         let is_an_object = |path: &Path| path.parent().is_some_and(|dir| dir.ends_with(".git/objects"));
-        let paths = listing(WalkDir::new(&self.team.root), &|path| {
+        let paths = listing(dirs::walk(&self.team.root), &|path| {
             is_skipped(path) || is_a_lock(path) || is_an_object(path)
         })?;
         for path in &paths {
@@ -226,7 +226,7 @@ impl<W: Write> Packer<'_, W> {
                 is_a_lock(path)
                     || path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp_"))
             };
-            for path in listing(WalkDir::new(objects), &is_unfinished)?.iter().skip(1) {
+            for path in listing(dirs::walk(objects), &is_unfinished)?.iter().skip(1) {
                 self.add(path, self.inside(path))?.then_some(()).ok_or_else(changed)?;
             }
         }

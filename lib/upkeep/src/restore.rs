@@ -13,7 +13,6 @@ use th_cli::{Page, Record, Tone};
 use th_error::{Cannot, Error, Result};
 use th_journal::Journal;
 use th_team::{PERSONAS_FILE, STATE_DIR, Team, dirs};
-use walkdir::WalkDir;
 
 use crate::backup::{DUMP, FORMAT, LABEL, Label};
 use crate::stage::Stage;
@@ -93,7 +92,7 @@ pub fn restore(file: &Path, to: Option<&Path>) -> Result<Restored> {
 
 /// The database files of the team at `root`.
 pub fn databases(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let files = WalkDir::new(root.join(STATE_DIR)).sort_by_file_name().into_iter().flatten();
+    let files = dirs::walk(root.join(STATE_DIR)).sort_by_file_name().into_iter().flatten();
     let files = files.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
     files.filter(|file| file.extension().is_some_and(|end| end == "db"))
 }

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use th_error::Result;
 use th_proc::{Lock, table};
-use th_team::Access;
-use walkdir::WalkDir;
+use th_team::{Access, dirs};
 
 use crate::Job;
 
@@ -43,7 +42,7 @@ impl Drop for Folder {
 
 fn fingerprint(dir: &Path) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let walk = WalkDir::new(dir).sort_by_file_name().into_iter();
+    let walk = dirs::walk(dir).sort_by_file_name().into_iter();
     // The team may live inside its project, and its journal changes on every turn.
     let entries = walk.filter_entry(|entry| entry.file_name() != th_team::STATE_DIR).flatten();
     for entry in entries.filter(|entry| !entry.file_type().is_dir()) {

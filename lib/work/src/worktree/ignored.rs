@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use th_error::{Cannot, Result};
 use th_proc::remove_any;
 use th_team::dirs;
-use walkdir::WalkDir;
 
 use super::Worktree;
 
@@ -69,11 +68,8 @@ impl Worktree {
 
     fn bring_back(&self) -> Result<()> {
         let waiting = self.waiting_room();
-        let files: Vec<_> = WalkDir::new(&waiting)
-            .into_iter()
-            .flatten()
-            .filter(|entry| !entry.file_type().is_dir())
-            .collect();
+        let files: Vec<_> =
+            dirs::walk(&waiting).into_iter().flatten().filter(|entry| !entry.file_type().is_dir()).collect();
         files
             .iter()
             .filter_map(|file| file.path().strip_prefix(&waiting).ok())
@@ -116,7 +112,7 @@ fn looks_generated(path: &Path) -> bool {
     const MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
     const MOST_FILES: usize = 500;
     const MOST_BYTES: u64 = 5 << 20;
-    let files = WalkDir::new(path)
+    let files = dirs::walk(path)
         .follow_root_links(false)
         .into_iter()
         .flatten()

@@ -10,8 +10,7 @@ use th_git::{Entry, Git, Kind};
 use th_journal::Change;
 use th_proc::logs::Log;
 use th_proc::{Deadlines, Finished, Spec, Watch};
-use th_team::Access;
-use walkdir::WalkDir;
+use th_team::{Access, dirs};
 
 use super::Worktree;
 use crate::Job;
@@ -88,7 +87,7 @@ impl Worktree {
             .hint("remove it from th-gate.yaml"));
         }
         let mut copy_all = || -> io::Result<()> {
-            for entry in WalkDir::new(&source) {
+            for entry in dirs::walk(&source) {
                 let entry = entry?;
                 let inner = entry.path().strip_prefix(&source).map_err(io::Error::other)?;
                 let to: PathBuf = target.join(inner).components().collect();
