@@ -66,7 +66,7 @@ fn finding(result: &Value, strict: &HashSet<&Value>, project: &Path) -> Finding 
     let file = Path::new(&*file);
     let line = format!(
         "{}:{}: {}: {}",
-        file.strip_prefix(project).unwrap_or(file).display(),
+        file.trim_prefix(project).display(),
         place["region"]["startLine"].as_u64().unwrap_or(1),
         text(&result["ruleId"]),
         text(&result["message"]["text"]).lines().next().unwrap_or_default()

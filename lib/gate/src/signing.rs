@@ -57,7 +57,7 @@ impl Signed {
             return Err(Error::new("bad-key", format!("ssh-keygen cannot sign: {}", said.trim()))
                 .hint("give --key a private key of mode 600"));
         }
-        Ok(Signed { statement, signature: String::from_utf8_lossy(&signed.stdout).into() })
+        Ok(Signed { statement, signature: String::from_utf8_lossy_owned(signed.stdout) })
     }
 
     /// Keeps it for the gate, which decides whether it counts. Returns the tree that it is about.

@@ -69,7 +69,7 @@ impl Survey {
     pub fn add_pages(&mut self, root: &Path) {
         for folder in NOTE_FOLDERS.map(|name| root.join(name)).iter().filter(|folder| folder.exists()) {
             for (path, file) in self.files(folder, is_markdown) {
-                let name = path.strip_prefix(root).unwrap_or(&path);
+                let name = path.trim_prefix(root);
                 self.pages.insert(name.to_string_lossy().into());
                 let kind = page(&path, name, root);
                 self.add(path, &file, kind);

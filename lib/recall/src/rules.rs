@@ -37,7 +37,7 @@ impl Rules {
         let holding = |name| plain.ancestors().find(|dir| dir.join(name).exists());
         let project = holding(PROJECT_FILE).or_else(|| holding(".git")).unwrap_or(&here);
         Ok(Rules {
-            path: plain.strip_prefix(project).unwrap_or(&plain).into(),
+            path: plain.trim_prefix(project).into(),
             project: Some(project.into()),
             persona: None,
             task,

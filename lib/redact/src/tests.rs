@@ -111,7 +111,7 @@ fn ordinary_code_and_prose_are_left_alone() {
         "docker run -u 1000:1000 --name mysql -p3306:3306; mysql -p shop; curl -u me:$PW; mkdir -pv a",
         "http://localhost:5173/@vite/client http://host:${PORT}/a1@b",
     ] {
-        assert!(matches!(redact(text), Cow::Borrowed(_)), "{text} became {}", redact(text));
+        std::assert_matches!(redact(text), Cow::Borrowed(_), "{text}");
     }
 }
 

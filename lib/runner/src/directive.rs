@@ -28,7 +28,7 @@ pub fn of(reply: &str) -> Directive<'_> {
         .trim_end();
     let opening = &line[..line.len() - line.trim_start_matches(is_dressing).len()];
     let closing: String = opening.trim().chars().rev().collect();
-    let rest = rest.strip_suffix(&closing).unwrap_or(rest).trim_end();
+    let rest = rest.trim_suffix(&closing).trim_end();
     let explanation = [rest, before.trim(), "no reason was given"]
         .into_iter()
         .find(|text| !text.is_empty())

@@ -74,10 +74,7 @@ pub fn split(text: &str, most: usize) -> Vec<String> {
         let cut = block.or_else(|| after('\n')).or_else(|| after(' ')).unwrap_or(limit);
         let frame = frames.iter().find(|frame| frame.range.start < cut && cut < frame.range.end);
         let closing = frame.map_or("", |frame| &frame.closing);
-        pieces.push(format!(
-            "{opening}{}{closing}",
-            text[from..cut].strip_suffix('\n').unwrap_or(&text[from..cut])
-        ));
+        pieces.push(format!("{opening}{}{closing}", text[from..cut].trim_suffix('\n')));
         (from, opening) = (cut, frame.map_or("", |frame| &frame.opening));
     }
     pieces.push(format!("{opening}{}", &text[from..]));

@@ -78,7 +78,7 @@ fn parse(text: &str) -> Result<BTreeMap<String, String>, usize> {
 }
 
 fn assignment(line: &str) -> Option<(String, String)> {
-    let (name, raw) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
+    let (name, raw) = line.trim_prefix("export ").split_once('=')?;
     let name = name.trim();
     let value = match raw.trim_start().split_at_checked(1) {
         Some((quote @ ("\"" | "'"), rest)) => rest.split_once(quote)?.0,

@@ -44,7 +44,7 @@ impl Import<'_> {
         let charter = files::entries(&root.join("charter")).into_iter().map(|(_, page)| page);
         let written = own_skills.map(|dir| dir.join("SKILL.md")).chain(prompts).chain(charter);
         for file in written.filter(|file| says(file.clone(), OLD_WAYS)).flat_map(fs::canonicalize) {
-            let name = file.strip_prefix(root).unwrap_or(&file).display().to_string();
+            let name = file.trim_prefix(root).display().to_string();
             self.note(
                 "guidance",
                 &name,

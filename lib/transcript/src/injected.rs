@@ -39,7 +39,7 @@ pub fn strip(text: &str) -> Cow<'_, str> {
             never_closed.extend(length.is_none().then_some(name));
             length
         } else {
-            let name = rest.strip_prefix('/').unwrap_or(rest);
+            let name = rest.trim_prefix('/');
             WRAPPERS
                 .iter()
                 .any(|wrapper| is_named(name, wrapper))

@@ -120,7 +120,7 @@ fn ends(file: &File, length: u64) -> io::Result<i64> {
 
 /// The reason is never the parser's own, which could quote a secret.
 fn parse(text: &[u8], state: &mut State, path: &Path) -> Result<Vec<Message>, &'static str> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
+    let text = text.trim_prefix("\u{feff}".as_bytes()).trim_ascii();
     if text.is_empty() || state.is_background {
         return Ok(Vec::new());
     }

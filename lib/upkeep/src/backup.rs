@@ -234,7 +234,7 @@ impl<W: Write> Packer<'_, W> {
     }
 
     fn inside<'p>(&self, path: &'p Path) -> &'p Path {
-        path.strip_prefix(&self.team.root).unwrap_or(path)
+        path.trim_prefix(&self.team.root)
     }
 
     /// False if it has gone since it was listed. Sockets and the like are passed over.

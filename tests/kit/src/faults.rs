@@ -57,7 +57,7 @@ impl World {
         let [stdout, stderr] = [&mut stdout, &mut stderr].map(|file| {
             let mut bytes = Vec::new();
             file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
-            String::from_utf8_lossy(&bytes).into_owned()
+            String::from_utf8_lossy_owned(bytes)
         });
         (Ran { line: format!("{line} ({fault:?} of {calls})"), status, stdout, stderr }, calls)
     }

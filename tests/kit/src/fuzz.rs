@@ -2,6 +2,8 @@
 //!
 //! `$TH_FUZZ=N` runs N times as many cases, and `$TH_FUZZ_SEED` names the first.
 
+use std::mem::DropGuard;
+
 pub use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -27,16 +29,10 @@ pub fn first_seed() -> u64 {
 
 /// Each case has a seed of its own, so that a failure can be repeated alone.
 pub fn cases(count: u64, mut case: impl FnMut(&mut Rng)) {
-    struct Seed(u64);
-    impl Drop for Seed {
-        fn drop(&mut self) {
-            if std::thread::panicking() {
-                eprintln!("repeat this case with TH_FUZZ_SEED={}", self.0);
-            }
-        }
-    }
-    for seed in (first_seed()..).take(scaled(count) as usize).map(Seed) {
-        case(&mut Rng::with_seed(seed.0));
+    for seed in (first_seed()..).take(scaled(count) as usize) {
+        let advice = DropGuard::new(seed, |seed| eprintln!("repeat this case with TH_FUZZ_SEED={seed}"));
+        case(&mut Rng::with_seed(seed));
+        DropGuard::dismiss(advice);
     }
 }
 

@@ -35,7 +35,7 @@ impl Running {
             stdout
                 .split(b'\n')
                 .map_while(Result::ok)
-                .try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into()))
+                .try_for_each(|line| sender.send(String::from_utf8_lossy_owned(line)))
         });
         Running { line: line.into(), child, lines, stdout: String::new(), stderr }
     }
@@ -103,6 +103,6 @@ impl Running {
 
     pub fn stderr(&self) -> String {
         let path = format!("/proc/self/fd/{}", self.stderr.as_raw_fd());
-        String::from_utf8_lossy(&std::fs::read(path).unwrap()).into()
+        String::from_utf8_lossy_owned(std::fs::read(path).unwrap())
     }
 }

@@ -81,7 +81,7 @@ fn run(args: &Args, out: &Out) -> Result<Answer> {
 fn next_steps(team: &Team, persona: &str) -> Vec<String> {
     let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let here = std::env::current_dir().unwrap_or_default();
-    let way_there = team.root.strip_prefix(&here).unwrap_or(&team.root);
+    let way_there = team.root.trim_prefix(&here);
     let is_default = team.roster.pick(None).is_ok_and(|default| default.name == persona);
     let who = if is_default { String::new() } else { format!(" --persona {}", quote(persona)) };
     let change_folder =

@@ -79,7 +79,7 @@ impl Writer {
     /// Keeps what was written, and names the files.
     pub fn keep(mut self) -> Vec<PathBuf> {
         self.created.clear();
-        self.written.iter().map(|file| file.strip_prefix(&self.root).unwrap_or(file).into()).collect()
+        self.written.iter().map(|file| file.trim_prefix(&self.root).into()).collect()
     }
 }
 

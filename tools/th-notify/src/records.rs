@@ -21,7 +21,7 @@ const TYPES: &[&str] =
 
 /// Whether a first line shows the input to be records, and not text.
 pub fn is_record(line: &[u8]) -> bool {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let line = line.trim_prefix("\u{feff}".as_bytes());
     serde_json::from_slice::<Value>(line).is_ok_and(|record| record["type"].is_string())
 }
 

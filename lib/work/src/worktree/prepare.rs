@@ -160,7 +160,7 @@ fn declared_submodules(git: &Git) -> Result<Vec<(String, String)>> {
         .unwrap_or_default();
     let declared = listed.split('\0').filter_map(|entry| {
         let (key, path) = entry.split_once('\n')?;
-        let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
+        let name = key.strip_circumfix("submodule.", ".path")?;
         // The name becomes part of a setting, and an earlier agent may have chosen it.
         (links.contains(&path) && !name.contains('=') && !name.contains(".."))
             .then(|| (name.into(), path.into()))
