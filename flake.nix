@@ -1,10 +1,21 @@
 {
   description = "th: small tools that run a team of coding agents";
 
-  inputs.nixpkgs.url = "github:NixOS/nixpkgs/nixos-26.05";
+  inputs = {
+    nixpkgs.url = "github:NixOS/nixpkgs/nixos-26.11";
+    # A release of nixpkgs keeps the Rust that it began with.
+    rust-overlay = {
+      url = "github:oxalica/rust-overlay";
+      inputs.nixpkgs.follows = "nixpkgs";
+    };
+  };
 
   outputs =
-    { self, nixpkgs }:
+    {
+      self,
+      nixpkgs,
+      rust-overlay,
+    }:
     let
       inherit (nixpkgs) lib;
 
@@ -16,7 +27,24 @@
       forEachSystem = make: lib.genAttrs systems (system: make nixpkgs.legacyPackages.${system});
       packageFor = pkgs: self.packages.${pkgs.stdenv.hostPlatform.system}.default;
 
-      # The host's nixpkgs may have too old a Rust, so the modules default to the locked build.
+      rustFor =
+        pkgs: parts:
+        (rust-overlay.lib.mkRustBin { } pkgs.buildPackages).fromRustupToolchain (
+          { channel = (lib.importTOML ./Cargo.toml).workspace.package.rust-version; } // parts
+        );
+      buildWith =
+        pkgs:
+        let
+          rust = rustFor pkgs { profile = "minimal"; };
+        in
+        pkgs.callPackage ./nixos-module/package.nix {
+          rustPlatform = pkgs.makeRustPlatform {
+            cargo = rust;
+            rustc = rust;
+          };
+        };
+
+      # The modules default to the locked build, whatever the host's nixpkgs.
       withPackage =
         module:
         { pkgs, ... }:
@@ -29,7 +57,7 @@
       packages = forEachSystem (
         pkgs:
         let
-          th = pkgs.callPackage ./nixos-module/package.nix { };
+          th = buildWith pkgs;
         in
         th.tools // { default = th; }
       );
@@ -47,12 +75,15 @@
         default = pkgs.mkShell {
           inputsFrom = [ (packageFor pkgs) ];
           packages = (packageFor pkgs).helpers ++ [
-            pkgs.clippy
+            (rustFor pkgs {
+              components = [
+                "rust-analyzer"
+                "rust-src"
+              ];
+            })
             pkgs.deadnix
-            pkgs.nodejs
+            pkgs.nodejs_26
             pkgs.python3
-            pkgs.rust-analyzer
-            pkgs.rustfmt
             pkgs.shellcheck
             pkgs.statix
           ];
@@ -70,7 +101,7 @@
         vm = pkgs.testers.runNixOSTest (import ./tests/nix/vm.nix self.nixosModules.default);
       });
 
-      overlays.default = final: _: { th = final.callPackage ./nixos-module/package.nix { }; };
+      overlays.default = final: _: { th = buildWith final; };
 
       nixosModules.default = withPackage ./nixos-module;
       homeManagerModules.default = withPackage ./nixos-module/home-manager.nix;

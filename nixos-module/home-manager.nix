@@ -46,8 +46,8 @@ let
     {
       options.postgresql = lib.mkOption {
         type = lib.types.package;
-        default = pkgs.postgresql_17;
-        defaultText = lib.literalExpression "pkgs.postgresql_17";
+        default = pkgs.postgresql_18;
+        defaultText = lib.literalExpression "pkgs.postgresql_18";
         description = "The server of `localDatabase`. Its files open only with the major version that made them.";
       };
       config.folder = lib.mkDefault "${config.home.homeDirectory}/teams/${name}";

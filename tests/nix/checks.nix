@@ -3,9 +3,17 @@
   nixpkgs,
   corepkgs,
   homeManager,
+  rustOverlay,
 }:
 let
-  hosts = import ./hosts.nix { inherit corepkgs homeManager nixpkgs; };
+  hosts = import ./hosts.nix {
+    inherit
+      corepkgs
+      homeManager
+      nixpkgs
+      rustOverlay
+      ;
+  };
   inherit (hosts)
     flake
     lib
@@ -21,7 +29,9 @@ let
 
   # The text of a derivation that writes a file, read from the derivation since nothing is built.
   derivationsIn = text: lib.filter (lib.hasSuffix ".drv") (lib.attrNames (builtins.getContext text));
-  recipe = text: lib.concatMapStrings builtins.readFile (derivationsIn text);
+  recipe = text: quotedOnce (lib.concatMapStrings builtins.readFile (derivationsIn text));
+  # Structured attributes are JSON inside the derivation, so their quotes are escaped twice.
+  quotedOnce = lib.replaceStrings [ ''\\\"'' ] [ ''\"'' ];
   holds = text: part: lib.hasInfix (builtins.unsafeDiscardStringContext part) text;
   homeUnit = config: name: recipe "${config.xdg.configFile."systemd/user/${name}".source}";
   writes = config: text: holds (prepareOf config) "${pkgs.writeText "th-declared" text}";
@@ -54,6 +64,11 @@ let
     "the package and each tool's package instantiate" = lib.all (one: lib.hasSuffix ".drv" one.drvPath) (
       lib.attrValues flake.packages.${system}
     );
+    "the package is built with the Rust that Cargo.toml asks for" =
+      let
+        wanted = (lib.importTOML ../../Cargo.toml).workspace.package.rust-version;
+      in
+      lib.any (input: lib.hasPrefix "rust-minimal-${wanted}." input.name) package.nativeBuildInputs;
     "each tool is an app" =
       lib.attrNames flake.apps.${system} == lib.attrNames (builtins.readDir ../../tools)
       && lib.hasSuffix "/bin/th-notify" flake.apps.${system}.th-notify.program;

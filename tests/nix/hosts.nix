@@ -3,6 +3,7 @@
   nixpkgs,
   corepkgs,
   homeManager,
+  rustOverlay,
 }:
 let
   lib = import (nixpkgs + "/lib");
@@ -10,11 +11,13 @@ let
   system = "x86_64-linux";
 
   # corepkgs has the builders and the base system. These are the rest.
-  core = import corepkgs { inherit system; };
+  core = import corepkgs {
+    inherit system;
+    overlays = [ (_: _: { path = nixpkgs; }) ];
+  };
   program = name: core.runCommand name { meta.mainProgram = name; } "";
   pkgs = core // {
     inherit lib;
-    path = nixpkgs;
     formats = lib.genAttrs [ "ini" "json" "keyValue" "toml" "yaml" ] (
       _: _: {
         type = types.attrsOf types.anything;
@@ -24,17 +27,27 @@ let
     );
     claude-code = program "claude";
     codex = program "codex";
+    mise = program "mise";
     opencode = program "opencode";
-    postgresql_17 = program "postgres";
+    postgresql_18 = program "postgres";
   };
 
-  flake = (import ../../flake.nix).outputs {
-    self = flake;
-    nixpkgs = {
-      inherit lib;
-      legacyPackages.${system} = pkgs;
-    };
-  };
+  outputsOf =
+    folder: inputs:
+    lib.fix (
+      self:
+      (import (folder + "/flake.nix")).outputs (
+        inputs
+        // {
+          inherit self;
+          nixpkgs = {
+            inherit lib;
+            legacyPackages.${system} = pkgs;
+          };
+        }
+      )
+    );
+  flake = outputsOf ../.. { rust-overlay = outputsOf rustOverlay { }; };
 
   # In place of NixOS's own options, these take anything.
   nixosOptions.options = lib.genAttrs [ "environment" "systemd" "users" ] (
@@ -78,7 +91,7 @@ in
           home = {
             username = "ada";
             homeDirectory = "/home/ada";
-            stateVersion = "26.05";
+            stateVersion = "26.11";
             enableNixpkgsReleaseCheck = false;
           };
         }
