@@ -42,7 +42,7 @@ impl World {
         let url = server.next_line().expect("the mock model starts");
 
         let provider = json!({"options": {"baseURL": format!("{url}/v1")}});
-        let opencode = json!({"enabled_providers": ["anthropic"], "model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": provider}});
+        let opencode = json!({"enabled_providers": ["anthropic"], "model": "anthropic/claude-sonnet-4-6", "provider": {"anthropic": provider}});
         self.write("home/.config/opencode/opencode.json", &opencode.to_string());
         self.write(
             "home/.local/share/opencode/auth.json",
