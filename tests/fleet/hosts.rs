@@ -1,7 +1,6 @@
 //! Three workers, each with its own network, processes, host name and clone, through every kind of failure.
 
-use std::time::Instant;
-
+use jiff::Timestamp;
 use serde_json::json;
 use th_testkit::postgres::{Postgres, psql};
 use th_testkit::{Signal, assert_has, wait_until};
@@ -62,18 +61,26 @@ fn two_hundred_tasks_land_once_through_a_kill_a_cut_and_a_restart() {
     wait_until("both are in a turn", || world.is_running("sleep 601") && world.is_running("sleep 602"));
     a.end(Signal::SIGKILL);
     world.sh("ip link set out2 down").ok();
-    let cut = Instant::now();
-    until_done(40);
-    ["crash", "start"].iter().for_each(|verb| server.control(&[verb]));
-
-    wait_until("b has stopped its agents", || !world.is_running("sleep 602"));
-    let held =
-        "SELECT count(*) FROM tasks WHERE holder LIKE 'b/%' AND expires > date_part('epoch', now()) * 1000";
-    assert_ne!(psql(&url, held), "0", "its leases had run out, {:?} after the cut", cut.elapsed());
+    let leases_end: i64 =
+        psql(&url, "SELECT max(expires) FROM tasks WHERE holder LIKE 'b/%'").parse().unwrap();
+    // Watched on its own: if a or b had the turn to land, c finishes nothing until that lease has ended.
+    let stopped = std::thread::scope(|threads| {
+        let watcher = threads.spawn(|| {
+            wait_until("b has stopped its agents", || !world.is_running("sleep 602"));
+            Timestamp::now().as_millisecond()
+        });
+        until_done(40);
+        ["crash", "start"].iter().for_each(|verb| server.control(&[verb]));
+        watcher.join().unwrap()
+    });
+    assert!(stopped < leases_end, "b's agents ran {} ms past its leases", stopped - leases_end);
     wait_until("its tasks have passed on", || {
         psql(&url, "SELECT count(*) FROM tasks WHERE holder LIKE 'b/%'") == "0"
     });
-    assert_has!(world.sh("th-journal status --text").ok().stdout, "a  not heard from since");
+    // Its last heartbeat may be later than b's last renewal.
+    wait_until("a counts as lost", || {
+        world.sh("th-journal status --text").ok().stdout.contains("a  not heard from since")
+    });
     world.sh("rm $W/hold-b; ip link set out2 up").ok();
     wait_until("b has rejoined", || b.stderr().contains("answers again"));
     until_done(TASKS);
