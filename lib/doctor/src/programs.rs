@@ -15,7 +15,7 @@ use th_upkeep::units::Unit;
 use crate::Check;
 
 /// The versions that the tests run.
-const TESTED: [(&str, &str); 3] = [("claude", "2.1.361"), ("codex", "0.182.0"), ("opencode", "1.19.6")];
+const TESTED: [(&str, &str); 3] = [("claude", "2.1.361"), ("codex", "0.183.0"), ("opencode", "1.19.6")];
 const REINSTALL: &str = "run `th-init units --install` from a shell where it works";
 
 pub fn in_shell(check: &mut Check, team: &Team) -> Result<String> {
