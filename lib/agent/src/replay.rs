@@ -128,6 +128,12 @@ fn opencode_parts_are_each_reported_once() {
     }
 }
 
+#[test]
+fn an_answer_that_does_not_reach_opencode_fails_the_turn() {
+    let after = |status: u64| replay(OpenCode::default(), &[json!({"reply": "permit", "status": status})]);
+    assert_eq!([200, 404, 0].map(after), ["", "", "crashed None false"]);
+}
+
 fn codex_ends(turn: Value) -> Value {
     json!({"method": "turn/completed", "params": {"turn": turn}})
 }

@@ -29,7 +29,9 @@ pub struct Link {
 
 impl Default for Link {
     fn default() -> Link {
-        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build();
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        // The server closes a connection that has been idle for a few seconds, and a call sent just then is lost.
+        let config = config.max_idle_connections(0).build();
         // Plain TCP alone, so that th-run carries no TLS.
         let http = ureq::Agent::with_parts(config, TcpConnector::default(), DefaultResolver::default());
         Link { password: uuid::Uuid::new_v4().to_string(), url: None, http }
@@ -98,4 +100,30 @@ impl Link {
 
 fn line_of(message: &Value) -> Vec<u8> {
     format!("{message}\n").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn no_call_depends_on_an_earlier_connection() {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let link = Link { url: Some(format!("http://{}", server.local_addr().unwrap())), ..Link::default() };
+        thread::spawn(move || {
+            for mut stream in server.incoming().flatten() {
+                let mut lines = BufReader::new(stream.try_clone().unwrap()).lines().map_while(Result::ok);
+                lines.find(String::is_empty);
+                stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+                // It stays open, and closes just as a second call arrives.
+                lines.next();
+            }
+        });
+        for _ in 0..2 {
+            assert_eq!(link.request("/session", None).unwrap().status(), 204);
+        }
+    }
 }

@@ -81,7 +81,8 @@ impl OpenCode {
             ("open", 400 | 404) if self.resume.is_some() => {
                 vec![Step::Finish(Err(Failure::lost(&complaint())))]
             }
-            ("permit", _) | (_, 200..300) => Vec::new(),
+            // A question may have lapsed. But if the answer never arrived, with status 0, the turn would wait for ever.
+            ("permit", 1..) | (_, 200..300) => Vec::new(),
             _ => vec![Step::Finish(Err(Failure::new(Cause::Crashed, complaint())))],
         }
     }
