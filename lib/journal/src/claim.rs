@@ -6,18 +6,23 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use th_error::{Error, Result};
-use th_team::{Team, Vendor};
+use th_team::{Limits, Team, Vendor};
 
+use crate::accounts::pauses;
 use crate::consequences::record;
 use crate::create::random_word;
 use crate::store::Tx;
-use crate::{Change, Journal, Lease, Task, find, fleet};
+use crate::{Change, Journal, Lease, Pause, Task, find, fleet};
 
 pub enum Wanted<'a> {
     Id(&'a str),
     /// The most urgent task whose persona and own project pass this test.
     Next(Admit<'a>),
+    /// The same, with a test that is also told of the pauses in force as the task is taken.
+    NextGivenPauses(&'a Limits, AdmitGivenPauses<'a>),
 }
+
+pub type AdmitGivenPauses<'a> = &'a dyn Fn(&[Pause], &str, Option<&Path>) -> bool;
 
 pub type Admit<'a> = &'a dyn Fn(&str, Option<&Path>) -> bool;
 
@@ -53,20 +58,17 @@ impl Journal {
     /// priority, then the oldest.
     pub fn claim(&self, wanted: Wanted, claimant: Claimant) -> Result<Option<Task>> {
         // An idle runner asks often, and should not take the write lock to learn that there is nothing.
-        if let (Wanted::Next(admit), Claimant::Runner { .. }) = (&wanted, &claimant)
+        if !matches!(wanted, Wanted::Id(_))
+            && matches!(claimant, Claimant::Runner { .. })
             && self
                 .store
-                .read(|tx| Ok(next(tx, tx.now(), admit)?.is_none() && tx.due(tx.now(), 1)?.is_empty()))?
+                .read(|tx| Ok(wanted.choose(tx, tx.now())?.is_none() && tx.due(tx.now(), 1)?.is_empty()))?
         {
             return Ok(None);
         }
         self.write_rows(|tx, now| {
             wake(tx, now)?;
-            let found = match wanted {
-                Wanted::Id(id) => Some(find(tx, id)?),
-                Wanted::Next(admit) => next(tx, now, admit)?,
-            };
-            let Some(mut task) = found else { return Ok(None) };
+            let Some(mut task) = wanted.choose(tx, now)? else { return Ok(None) };
             let (holder, term, lane) = match claimant {
                 Claimant::Runner { holder, term } => (Some(holder.into()), term, None),
                 Claimant::ByHand { lane, .. } if !lane.has(&task.persona) => {
@@ -116,6 +118,19 @@ impl Journal {
     }
 }
 
+impl Wanted<'_> {
+    fn choose(&self, tx: &Tx, now: Timestamp) -> Result<Option<Task>> {
+        match *self {
+            Wanted::Id(id) => find(tx, id).map(Some),
+            Wanted::Next(admit) => next(tx, now, admit),
+            Wanted::NextGivenPauses(limits, admit) => {
+                let pauses = pauses(tx, limits)?;
+                next(tx, now, &|persona, project| admit(&pauses, persona, project))
+            }
+        }
+    }
+}
+
 pub fn next(tx: &Tx, now: Timestamp, admit: Admit) -> Result<Option<Task>> {
     if let Some(abandoned) =
         tx.expired(now)?.into_iter().find(|task| admit(&task.persona, task.project.as_deref()))
@@ -132,4 +147,35 @@ pub fn next(tx: &Tx, now: Timestamp, admit: Admit) -> Result<Option<Task>> {
 /// Lets delayed tasks start once their time has come.
 pub fn wake(tx: &Tx, now: Timestamp) -> Result<()> {
     tx.due(now, u32::MAX)?.into_iter().try_for_each(|mut task| record(tx, &mut task, Change::Due, now))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::NewTask;
+
+    #[test]
+    fn a_pause_that_begins_during_a_claim_holds_it() {
+        let dir = tempfile::tempdir().unwrap();
+        th_team::dirs::replace(&dir.path().join(th_team::PERSONAS_FILE), b"personas: [{name: chief}]")
+            .unwrap();
+        let team = Team::open(dir.path()).unwrap();
+        let [ours, theirs] = [(); 2].map(|()| Journal::at(&team, "local").unwrap());
+        ours.create(&team, vec![NewTask { title: Some("t".into()), ..NewTask::default() }], None).unwrap();
+        let admit = |pauses: &[Pause], _: &str, _: Option<&Path>| {
+            if pauses.is_empty() {
+                theirs.spend("chief", None, Some(team.settings.limits.day_usd), 0).unwrap();
+            }
+            pauses.is_empty()
+        };
+        let claimant = Claimant::Runner { holder: "h", term: Duration::from_secs(60) };
+        assert!(
+            ours.claim(Wanted::NextGivenPauses(&team.settings.limits, &admit), claimant).unwrap().is_none()
+        );
+        assert!(
+            ours.claim(Wanted::Next(&|_, _| true), Claimant::Runner { holder: "h", term: Duration::ZERO })
+                .unwrap()
+                .is_some()
+        );
+    }
 }

@@ -46,28 +46,30 @@ impl Queue {
     /// Claims the next task whose persona can run now and whose project is not among `busy`.
     pub fn claim(&self, context: &Context, busy: &[PathBuf]) -> Result<Found> {
         let Context { team, journal, .. } = context;
-        let pauses = journal.pauses(&team.settings.limits)?;
         let found = RefCell::new(Found::default());
+        let is_paused = |pauses: &[Pause], name: &str| {
+            let Ok(persona) = team.roster.pick(Some(name)) else { return false };
+            let holding = pauses.iter().filter(|pause| pause.holds(&persona.account()));
+            let Some(pause) = holding.max_by_key(|pause| pause.until) else { return false };
+            let held_by = &mut found.borrow_mut().held_by;
+            *held_by = held_by.take().into_iter().chain([pause.clone()]).min_by_key(|pause| pause.until);
+            true
+        };
         let can_run = |name: &str| {
             // A task whose persona has left the team is claimed, to be blocked where the operator sees it.
             // Among several hosts, it may be known to another.
             let Ok(persona) = team.roster.pick(Some(name)) else { return !journal.is_shared() };
-            let mut found = found.borrow_mut();
-            if let Some(pause) =
-                pauses.iter().filter(|pause| pause.holds(&persona.account())).max_by_key(|pause| pause.until)
-            {
-                found.held_by =
-                    found.held_by.take().into_iter().chain([pause.clone()]).min_by_key(|pause| pause.until);
-                return false;
-            }
             let is_resting =
                 self.resting.get(name).is_some_and(|since| since.elapsed() < Duration::from_secs(30));
-            !is_resting && th_agent::check(persona).map_err(|problem| found.problems.push(problem)).is_ok()
+            !is_resting
+                && th_agent::check(persona)
+                    .map_err(|problem| found.borrow_mut().problems.push(problem))
+                    .is_ok()
         };
         let verdicts: RefCell<HashMap<String, bool>> = RefCell::default();
-        let admit = |name: &str, project: Option<&Path>| {
-            let known = verdicts.borrow().get(name).copied();
-            known.unwrap_or_else(|| *verdicts.borrow_mut().entry(name.into()).or_insert(can_run(name)))
+        let admit = |pauses: &[Pause], name: &str, project: Option<&Path>| {
+            !is_paused(pauses, name)
+                && *verdicts.borrow_mut().entry(name.into()).or_insert_with(|| can_run(name))
                 && !(journal.is_shared()
                     && team
                         .roster
@@ -76,8 +78,10 @@ impl Queue {
                 && (busy.is_empty()
                     || exclusive_project(team, name, project).is_none_or(|dir| !busy.contains(&dir)))
         };
-        let task = journal
-            .claim(Wanted::Next(&admit), Claimant::Runner { holder: &table::own_name(), term: LEASE_TERM })?;
+        let task = journal.claim(
+            Wanted::NextGivenPauses(&team.settings.limits, &admit),
+            Claimant::Runner { holder: &table::own_name(), term: LEASE_TERM },
+        )?;
         Ok(Found { task, ..found.take() })
     }
 }
