@@ -1,6 +1,6 @@
 //! `kill -9` of the runner.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use serde_json::json;
 use th_testkit::{Signal, World, pick, wait_until};
@@ -52,18 +52,27 @@ fn soak() {
             .to_string()
             + "\n"
     };
-    world.write("tasks", &(0..TASKS).map(task).collect::<String>());
-    world.sh("th-journal new - < $W/tasks").ok();
+    let tasks: Vec<String> = (0..TASKS).map(task).collect();
+    let queue = |tasks: &[String]| {
+        world.write("tasks", &tasks.concat());
+        world.sh("th-journal new - < $W/tasks").ok();
+    };
+    // A life is measured in tasks, or on a slow machine few would be long enough to reach a landing.
+    queue(&tasks[..1]);
+    let began = Instant::now();
+    world.drive().ok();
+    let longest_life = began.elapsed() * 3;
+    queue(&tasks[1..]);
 
     let mut kills = 0;
     while !world.sh("th-journal list --state pending --state in_progress").ok().stdout.is_empty() {
         let drive = world.start("exec th-run drive > /dev/null");
-        std::thread::sleep(Duration::from_millis(random.u64(5..600)));
+        std::thread::sleep(longest_life.mul_f64(random.f64()));
         drive.end(Signal::SIGKILL);
         kills += 1;
     }
     world.drive().ok();
-    eprintln!("seed {seed}: {kills} kills");
+    eprintln!("seed {seed}: {kills} kills, each within {longest_life:.1?}");
 
     assert_eq!(world.sh("th-journal list").ok().stdout, "");
     let history = world.sh("th-journal list --all | th-journal show -").ok();
