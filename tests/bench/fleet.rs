@@ -35,7 +35,7 @@ pub fn cycles(report: &mut Report) {
         let began = Instant::now();
         let client = || {
             let journal = Journal::at(&team, place).unwrap();
-            (0..).take_while(|_| began.elapsed() < RUN).map(|_| cycle(&journal)).count()
+            (0..).take_while(|_| began.elapsed() < RUN).map(|_| cycle(&team, &journal)).count()
         };
         let cycles: usize = thread::scope(|scope| {
             Vec::from_iter((0..clients).map(|_| scope.spawn(client)))
@@ -67,7 +67,7 @@ pub fn cycles(report: &mut Report) {
     for (state, is_busy) in [("a quiet", false), ("a busy", true)] {
         let (before, began) = (server_cpu(&server), Instant::now());
         while began.elapsed() < RUN {
-            is_busy.then(|| cycle(&journal));
+            is_busy.then(|| cycle(&team, &journal));
             thread::sleep(Duration::from_millis(100));
         }
         let share = (server_cpu(&server) - before) / began.elapsed().as_secs_f64() / drives.len() as f64;
@@ -80,9 +80,13 @@ pub fn cycles(report: &mut Report) {
     }
 }
 
-fn cycle(journal: &Journal) {
+/// Claims as a drive does, which also reads the pauses and the day's spending.
+fn cycle(team: &Team, journal: &Journal) {
     let claimant = Claimant::Runner { holder: "bench", term: LEASE_TERM };
-    let task = journal.claim(Wanted::Next(&|_, _| true), claimant).unwrap().unwrap();
+    let task = journal
+        .claim(Wanted::NextGivenPauses(&team.settings.limits, &|_, _, _| true), claimant)
+        .unwrap()
+        .unwrap();
     let done = Change::Done { verified: false, text: None, commit: None, checks: Vec::new() };
     journal.change(&task.id, By::Holder { lease: &task.lease.unwrap() }, [done]).unwrap();
 }
