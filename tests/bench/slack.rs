@@ -32,6 +32,8 @@ pub fn beside_tigerharness(report: &mut Report) {
             }),
         );
     }
+    let slowest = burst[0]["ack_ms"]["max"].as_f64().unwrap();
+    report.row("The slowest acknowledgement in the burst", slowest, "ms", Target::Under(3000.0));
 
     // The driver finds a bridge's children only on some kernels, so ours are counted here.
     let world = World::with_agent("echo ok");

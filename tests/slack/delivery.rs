@@ -155,3 +155,23 @@ fn each_team_has_its_own_app_and_one_bad_token_stops_only_its_team() {
     assert_has!(ran.stderr, "twin: its SLACK_APP_TOKEN is another team's");
     assert_eq!(lions.texts().len(), 1);
 }
+
+#[test]
+#[ignore = "needs the mock Slack"]
+fn a_backlog_shares_its_syncs_so_that_a_slow_disk_does_not_hold_up_acknowledgements() {
+    let (world, slack) = workspace("");
+    // With -D the bridge keeps the shell's process id, and so gets our signals.
+    let mut bridge =
+        world.start("exec strace -Dfy --seccomp-bpf -e fsync,fdatasync -o $W/syncs th-bridge --stdio");
+    wait_until("the bridge connects", || !slack.list("connections").is_empty());
+    slack.write("first", json!({}));
+    bridge.next("turn");
+    bridge.signal(Signal::SIGSTOP);
+    let sent: Vec<_> = (0..200).map(|n| slack.write(&format!("number {n}"), json!({}))).collect();
+    bridge.signal(Signal::SIGCONT);
+    for message in sent {
+        assert_eq!(bridge.next("turn")["origin"]["thread"], message["ts"]);
+    }
+    let syncs = world.read("syncs").matches("inbox.db").count();
+    assert!((2..100).contains(&syncs), "{syncs} syncs for 200 messages");
+}

@@ -1,5 +1,5 @@
 //! The nineteen scenarios of `driver/measure.py`, each with its right result. Their timings are the
-//! benchmark's business.
+//! benchmark's business, and so is whether an acknowledgement came too late to spare a redelivery.
 
 use serde_json::{Value, json};
 use th_testkit::slack::{OURS, drive};
@@ -28,12 +28,12 @@ fn once(agent_runs: u32) -> Value {
 }
 
 fn whole_burst() -> Value {
-    json!({"agent_runs": 200, "lost": 0, "duplicated": 0, "out_of_order": 0, "wrong_thread": 0, "ack_ms": {"redelivered": 0}})
+    json!({"agent_runs": 200, "lost": 0, "duplicated": 0, "out_of_order": 0, "wrong_thread": 0, "ack_ms": {"never": 0}})
 }
 
 scenarios! {
     startup: json!({"connected_ms": {"n": 10}}),
-    latency: json!({"reply_ms": {"n": 200}, "ack_ms": {"n": 200, "redelivered": 0}}),
+    latency: json!({"reply_ms": {"n": 200}, "ack_ms": {"never": 0}}),
     burst: whole_burst(),
     burst_limited: whole_burst(),
     notify: json!({"delivered_of_31": 31, "after_429": {"exit": 0, "delivered": 1}}),

@@ -83,7 +83,7 @@ impl Reader<'_> {
         }
         messages.retain(|message| message.ts > *since);
         messages.sort_by(|a, b| a.ts.cmp(&b.ts));
-        messages.into_iter().try_for_each(|message| offer(self.shared, message, true))
+        offer(self.shared, messages.into_iter().map(|message| (message, true)))
     }
 
     /// What Slack refuses is told once and passed over. Unless it is out of our reach, the next round reads it.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use th_db::{Database, json, parsed};
+use th_db::{Database, Tx, json, parsed};
 use th_error::Result;
 use th_journal::Origin;
 use th_slack::{Message, Ts};
@@ -65,32 +65,17 @@ impl Inbox {
         Ok(inbox)
     }
 
-    /// Stores a message that is new, and either `is_addressed` to the bot or in one of its threads.
-    pub fn admit(&self, message: Message, is_addressed: bool) -> Result<Option<Entry>> {
-        let entry = Entry { message, attempts: 0, may_have_acted: false, answers: None };
-        let (channel, ts, thread) = (&entry.message.channel, &entry.message.ts.0, &entry.message.thread().0);
-        let is_new = self.database.write(|tx| {
-            let is_known = || {
-                Ok(!tx
-                    .rows(
-                        "SELECT 1 FROM threads WHERE channel = ? AND ts = ?",
-                        [channel, thread],
-                        |_| Ok(()),
-                    )?
-                    .is_empty())
-            };
-            if !(is_addressed || is_known()?)
-                || tx.execute(
-                    "INSERT OR IGNORE INTO messages VALUES (?, ?, ?)",
-                    [channel, ts, &json(&entry)],
-                )? == 0
-            {
-                return Ok(false);
-            }
-            tx.execute("INSERT OR IGNORE INTO threads (channel, ts) VALUES (?, ?)", [channel, thread])
-                .map(|_| true)
-        })?;
-        Ok(is_new.then_some(entry))
+    /// Stores the messages that are new, and either addressed to the bot or in one of its threads. They share
+    /// one sync: with one each, a slow disk would hold up a burst past the three seconds that Slack waits.
+    pub fn admit(&self, messages: Vec<(Message, bool)>) -> Result<Vec<Entry>> {
+        if messages.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.database.write(|tx| {
+            let admitted =
+                messages.into_iter().map(|(message, is_addressed)| admit(tx, message, is_addressed));
+            admitted.filter_map(Result::transpose).collect()
+        })
     }
 
     /// Whether a message that comes late, by a retry, an edit or from history, is still to be answered.
@@ -106,18 +91,19 @@ impl Inbox {
         })
     }
 
-    /// If this is lost, the next start finds the answer in the outbox.
-    pub fn mark_answered(&self, message: &Message) -> Result<()> {
-        let change = "UPDATE messages SET entry = NULL WHERE channel = ? AND ts = ?";
-        self.database.jot(|tx| tx.execute(change, [&message.channel, &message.ts.0])).map(drop)
+    /// If this is lost, the next start finds the answers in the outbox.
+    pub fn mark_answered(&self, messages: &[&Message]) -> Result<()> {
+        self.database.jot(|tx| messages.iter().try_for_each(|message| set_entry(tx, message, None)))
     }
 
-    /// With `None`, the message needs no answer any more.
-    pub fn update(&self, message: &Message, entry: Option<&Entry>) -> Result<()> {
-        let values = (entry.map(json), &message.channel, &message.ts.0);
+    /// The message needs no answer any more.
+    pub fn dismiss(&self, message: &Message) -> Result<()> {
+        self.database.write(|tx| set_entry(tx, message, None))
+    }
+
+    pub fn update<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
         self.database
-            .write(|tx| tx.execute("UPDATE messages SET entry = ? WHERE channel = ? AND ts = ?", values))
-            .map(drop)
+            .write(|tx| entries.into_iter().try_for_each(|entry| set_entry(tx, &entry.message, Some(entry))))
     }
 
     pub fn thread_of(&self, message: &Message) -> Result<Thread> {
@@ -139,14 +125,13 @@ impl Inbox {
             &message.channel,
             &message.thread().0,
         );
-        self.database
-            .write(|tx| {
-                tx.execute(
-                    "UPDATE threads SET persona = ?, first_turn = ? WHERE channel = ? AND ts = ?",
-                    values,
-                )
-            })
-            .map(drop)
+        let change = |tx: &Tx| {
+            tx.execute("UPDATE threads SET persona = ?, first_turn = ? WHERE channel = ? AND ts = ?", values)
+                .map(drop)
+        };
+        // A turn is written down before it is sent, which syncs this too.
+        let is_first_turn = thread.first_turn.as_ref() == Some(&message.ts);
+        if is_first_turn { self.database.jot(change) } else { self.database.write(change) }
     }
 
     /// The time up to which history has been read.
@@ -168,4 +153,22 @@ impl Inbox {
     pub fn set_value(&self, name: &str, value: &impl Serialize) -> Result<()> {
         self.database.write(|tx| tx.set_fact("bridge", name, value))
     }
+}
+
+fn admit(tx: &Tx, message: Message, is_addressed: bool) -> Result<Option<Entry>> {
+    let entry = Entry { message, attempts: 0, may_have_acted: false, answers: None };
+    let (channel, ts, thread) = (&entry.message.channel, &entry.message.ts.0, &entry.message.thread().0);
+    let known = "SELECT 1 FROM threads WHERE channel = ? AND ts = ?";
+    if (!is_addressed && tx.rows(known, [channel, thread], |_| Ok(()))?.is_empty())
+        || tx.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?)", [channel, ts, &json(&entry)])? == 0
+    {
+        return Ok(None);
+    }
+    tx.execute("INSERT OR IGNORE INTO threads (channel, ts) VALUES (?, ?)", [channel, thread])?;
+    Ok(Some(entry))
+}
+
+fn set_entry(tx: &Tx, message: &Message, entry: Option<&Entry>) -> Result<()> {
+    let values = (entry.map(json), &message.channel, &message.ts.0);
+    tx.execute("UPDATE messages SET entry = ? WHERE channel = ? AND ts = ?", values).map(drop)
 }

@@ -59,24 +59,38 @@ fn read(shared: &Shared, mut socket: Socket, should_be_alone: bool, replace: &Se
     let mut is_expected = false;
     let mut serve = || -> Result<(), String> {
         while over.reason().is_none() {
-            match socket.read()? {
-                Frame::Hello { connections: 2.. } if should_be_alone => {
-                    shared.warn("another program is connected as this Slack app, and takes a share of its events; stop it, or give it an app of its own");
-                }
-                Frame::Envelope { id, payload, is_retry } => match hear(shared, payload, is_retry) {
-                    Ok(()) => socket.acknowledge(&id)?,
-                    // Slack sends it again, and failing that it is in history.
-                    Err(error) => shared.warn_once(error),
-                },
-                Frame::Disconnect { reason } => {
-                    if reason == "link_disabled" {
-                        shared.warn_once("Socket Mode was switched off; switch it on in the app's settings");
+            let mut frames = socket.read();
+            // What is not stored is not acknowledged. Slack sends it again, and failing that it is in history.
+            let is_stored = offer(shared, frames.iter_mut().filter_map(message_in))
+                .inspect_err(|error| shared.warn_once(error))
+                .is_ok();
+            let mut heard = Vec::new();
+            for frame in frames {
+                match frame {
+                    Frame::Hello { connections: 2.. } if should_be_alone => {
+                        shared.warn("another program is connected as this Slack app, and takes a share of its events; stop it, or give it an app of its own");
                     }
-                    is_expected = true;
-                    let _ = replace.try_send(());
+                    Frame::Envelope { id, payload, .. } => match click_in(shared, &payload) {
+                        Some(click) => {
+                            shared.tell(Note::Click(click));
+                            heard.push(id);
+                        }
+                        None => heard.extend(is_stored.then_some(id)),
+                    },
+                    Frame::Disconnect { reason } => {
+                        if reason == "link_disabled" {
+                            shared.warn_once(
+                                "Socket Mode was switched off; switch it on in the app's settings",
+                            );
+                        }
+                        is_expected = true;
+                        let _ = replace.try_send(());
+                    }
+                    Frame::End { why } => return Err(why),
+                    Frame::Hello { .. } | Frame::Pulse => {}
                 }
-                Frame::Hello { .. } | Frame::Pulse => {}
             }
+            heard.iter().try_for_each(|id| socket.acknowledge(id))?;
         }
         Ok(())
     };
@@ -85,38 +99,43 @@ fn read(shared: &Shared, mut socket: Socket, should_be_alone: bool, replace: &Se
     }
 }
 
-fn hear(shared: &Shared, mut payload: Value, is_retry: bool) -> Result<()> {
+fn click_in(shared: &Shared, payload: &Value) -> Option<Click> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    if payload["type"] == "block_actions" && shared.allows(&text(&payload["user"]["id"])) {
-        let action = &payload["actions"][0];
-        shared.tell(Note::Click(Click {
-            channel: text(&payload["channel"]["id"]),
-            message: Ts(text(&payload["container"]["message_ts"])),
-            question: text(&action["value"]),
-            allow: action["action_id"] == "allow",
-        }));
-    } else if matches!(payload["event"]["type"].as_str(), Some("message" | "app_mention"))
-        && let Some(message) = Message::of(payload["event"].take())
-    {
-        let is_late = is_retry || message.edited.is_some();
-        offer(shared, message, is_late)?;
-    }
-    Ok(())
+    let action = &payload["actions"][0];
+    (payload["type"] == "block_actions" && shared.allows(&text(&payload["user"]["id"]))).then(|| Click {
+        channel: text(&payload["channel"]["id"]),
+        message: Ts(text(&payload["container"]["message_ts"])),
+        question: text(&action["value"]),
+        allow: action["action_id"] == "allow",
+    })
 }
 
-/// The one door into the inbox, for events and history alike.
-pub fn offer(shared: &Shared, message: Message, is_late: bool) -> Result<()> {
-    if !(message.is_a_persons() && shared.allows(&message.user))
-        || message.ts.0.is_empty()
-        || (is_late && !shared.inbox.is_recent(&message.ts)?)
-    {
-        return Ok(());
+/// With whether it comes late.
+fn message_in(frame: &mut Frame) -> Option<(Message, bool)> {
+    let Frame::Envelope { payload, is_retry, .. } = frame else { return None };
+    let is_message = |event: &&mut Value| matches!(event["type"].as_str(), Some("message" | "app_mention"));
+    let message = Message::of(payload.get_mut("event").filter(is_message)?.take())?;
+    let is_late = *is_retry || message.edited.is_some();
+    Some((message, is_late))
+}
+
+/// The one door into the inbox, for events and history alike. Each message says whether it comes late.
+pub fn offer(shared: &Shared, messages: impl IntoIterator<Item = (Message, bool)>) -> Result<()> {
+    let mut candidates = Vec::new();
+    for (message, is_late) in messages {
+        if !(message.is_a_persons() && shared.allows(&message.user))
+            || message.ts.0.is_empty()
+            || (is_late && !shared.inbox.is_recent(&message.ts)?)
+        {
+            continue;
+        }
+        let is_addressed = message.is_direct()
+            || message.mentions(&shared.bot)
+            || message.parent_user_id.as_ref() == Some(&shared.bot)
+            || shared.outbox.has_spoken_in(&message.channel, message.thread())?;
+        candidates.push((message, is_addressed));
     }
-    let is_addressed = message.is_direct()
-        || message.mentions(&shared.bot)
-        || message.parent_user_id.as_ref() == Some(&shared.bot)
-        || shared.outbox.has_spoken_in(&message.channel, message.thread())?;
-    if let Some(entry) = shared.inbox.admit(message, is_addressed)? {
+    for entry in shared.inbox.admit(candidates)? {
         shared.tell(Note::Heard(entry.into()));
     }
     Ok(())

@@ -51,20 +51,22 @@ impl Outbox {
 
     /// Stores a notice for each of `targets`, unless its key has been there before. Returns its key.
     pub fn add(&self, notice: &Notice, targets: &[Target]) -> Result<String> {
-        let key = notice.key.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let posts: Vec<(Post, Vec<u8>)> = targets.iter().flat_map(|target| notice.posts(target)).collect();
-        self.database.write(|tx| {
-            let earlier = posts_of(tx, &key)?;
-            // What failed for good is tried again, in case its cause has been put right.
-            tx.execute("DELETE FROM posts WHERE notice = ? AND state = 'failed'", [&key])?;
-            let is_new =
-                |post: &Post| !earlier.iter().any(|(state, old)| state != "failed" && old.repeats(post));
-            posts
-                .iter()
-                .filter(|(post, _)| is_new(post))
-                .try_for_each(|(post, content)| insert(tx, &key, post, content))
-        })?;
-        Ok(key)
+        Ok(self.add_all([(notice, targets)])?.remove(0))
+    }
+
+    /// As [`Outbox::add`], with one sync for all.
+    pub fn add_all<'a>(
+        &self,
+        notices: impl IntoIterator<Item = (&'a Notice, &'a [Target])>,
+    ) -> Result<Vec<String>> {
+        let (mut keys, mut posts) = (Vec::new(), Vec::<Vec<_>>::new());
+        for (notice, targets) in notices {
+            keys.push(notice.key.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string()));
+            posts.push(targets.iter().flat_map(|target| notice.posts(target)).collect());
+        }
+        self.database
+            .write(|tx| keys.iter().zip(&posts).try_for_each(|(key, posts)| insert_new(tx, key, posts)))?;
+        Ok(keys)
     }
 
     /// `None` for a key that is not known.
@@ -167,6 +169,17 @@ fn posts_of(tx: &Tx, key: &str) -> Result<Vec<(String, Post)>> {
     tx.rows("SELECT state, post FROM posts WHERE notice = ? ORDER BY seq", [key], |row| {
         Ok((row.get(0)?, parsed(row, 1)?))
     })
+}
+
+fn insert_new(tx: &Tx, key: &str, posts: &[(Post, Vec<u8>)]) -> Result<()> {
+    let earlier = posts_of(tx, key)?;
+    // What failed for good is tried again, in case its cause has been put right.
+    tx.execute("DELETE FROM posts WHERE notice = ? AND state = 'failed'", [key])?;
+    let is_new = |post: &Post| !earlier.iter().any(|(state, old)| state != "failed" && old.repeats(post));
+    posts
+        .iter()
+        .filter(|(post, _)| is_new(post))
+        .try_for_each(|(post, content)| insert(tx, key, post, content))
 }
 
 fn insert(tx: &Tx, key: &str, post: &Post, content: &[u8]) -> Result<()> {

@@ -32,9 +32,13 @@ pub fn open(config: &Config, uri: &Uri, patience: Duration) -> Result<Link, Erro
         register_shutdown: Arc::new(|_| Ok(())),
     };
     let mut link = TransportAdapter::new(connect(&details)?, details.current_time.clone());
-    let each = Some(patience.into());
-    link.set_timeout(NextTimeout { per_read: each, per_write: each, ..NextTimeout::default() });
+    set_patience(&mut link, patience, patience);
     Ok(link)
+}
+
+pub fn set_patience(link: &mut Link, per_read: Duration, per_write: Duration) {
+    let (per_read, per_write) = (Some(per_read.into()), Some(per_write.into()));
+    link.set_timeout(NextTimeout { per_read, per_write, ..NextTimeout::default() });
 }
 
 fn connect(details: &ConnectionDetails) -> Result<Box<dyn Transport>, Error> {

@@ -14,6 +14,9 @@ use crate::{Client, Failure, Outcome};
 const PING_AFTER: Duration = Duration::from_secs(5);
 /// Two pings with no answer.
 const DEAD_AFTER: Duration = Duration::from_secs(14);
+/// A frame that comes this soon was already waiting, and may not be alone.
+const MOMENT: Duration = Duration::from_millis(1);
+const MOST_AT_ONCE: usize = 100;
 
 pub struct Socket {
     stream: WebSocket<Link>,
@@ -36,6 +39,10 @@ pub enum Frame {
     },
     /// A sign of life and nothing more.
     Pulse,
+    /// The connection is over.
+    End {
+        why: String,
+    },
 }
 
 impl Socket {
@@ -54,28 +61,47 @@ impl Socket {
         Ok(Socket { stream, heard: Instant::now() })
     }
 
-    /// The next frame, or why the connection is over.
-    pub fn read(&mut self) -> Result<Frame, String> {
+    /// The next frame, and those that have piled up behind it, so that a burst can be stored at once.
+    pub fn read(&mut self) -> Vec<Frame> {
+        let mut frames = Vec::new();
         loop {
-            let frame = match self.stream.read() {
-                Ok(Message::Text(text)) => frame(serde_json::from_str(&text).unwrap_or_default()),
-                Ok(Message::Close(_)) => return Err("Slack closed it".into()),
-                Ok(_) => Frame::Pulse,
-                Err(tungstenite::Error::Io(error)) => match ureq::Error::from(error) {
-                    ureq::Error::Timeout(_) if self.heard.elapsed() >= DEAD_AFTER => {
-                        return Err("it fell silent".into());
-                    }
-                    ureq::Error::Timeout(_) => {
-                        self.send(Message::Ping(Default::default()))?;
-                        continue;
-                    }
-                    other => return Err(other.to_string()),
-                },
-                Err(error) => return Err(error.to_string()),
-            };
-            self.heard = Instant::now();
-            return Ok(frame);
+            let asked = Instant::now();
+            let frame =
+                if frames.is_empty() { Some(self.wait_for_frame()) } else { self.frame_within(MOMENT) };
+            let is_last = matches!(frame, None | Some(Frame::End { .. })) || asked.elapsed() > MOMENT;
+            frames.extend(frame);
+            if is_last || frames.len() == MOST_AT_ONCE {
+                return frames;
+            }
         }
+    }
+
+    fn wait_for_frame(&mut self) -> Frame {
+        loop {
+            if let Some(frame) = self.frame_within(PING_AFTER) {
+                return frame;
+            } else if self.heard.elapsed() >= DEAD_AFTER {
+                return Frame::End { why: "it fell silent".into() };
+            } else if let Err(why) = self.send(Message::Ping(Default::default())) {
+                return Frame::End { why };
+            }
+        }
+    }
+
+    fn frame_within(&mut self, patience: Duration) -> Option<Frame> {
+        link::set_patience(self.stream.get_mut(), patience, PING_AFTER);
+        let frame = match self.stream.read() {
+            Ok(Message::Text(text)) => frame(serde_json::from_str(&text).unwrap_or_default()),
+            Ok(Message::Close(_)) => Frame::End { why: "Slack closed it".into() },
+            Ok(_) => Frame::Pulse,
+            Err(tungstenite::Error::Io(error)) => match ureq::Error::from(error) {
+                ureq::Error::Timeout(_) => return None,
+                other => Frame::End { why: other.to_string() },
+            },
+            Err(error) => Frame::End { why: error.to_string() },
+        };
+        self.heard = Instant::now();
+        Some(frame)
     }
 
     pub fn acknowledge(&mut self, envelope: &str) -> Result<(), String> {

@@ -185,7 +185,11 @@ class Rig:
     def ack_ms(self, since: int = 0) -> Json:
         theirs = [e for e in self.read("envelopes", since) if not e["event"].get("bot_id")]
         acks = [e["ack_ms"] for e in theirs if e["ack_ms"] is not None]
-        return spread(acks) | {"redelivered": sum(e["attempt"] > 0 for e in theirs)}
+        heard = {e["event_id"] for e in theirs if e["ack_ms"] is not None}
+        return spread(acks) | {
+            "redelivered": sum(e["attempt"] > 0 for e in theirs),
+            "never": len({e["event_id"] for e in theirs} - heard),
+        }
 
 
 @contextlib.contextmanager

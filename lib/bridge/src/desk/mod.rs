@@ -99,7 +99,7 @@ impl Desk {
         };
         for entry in shared.inbox.unanswered()? {
             match shared.outbox.standing(&desk.id(&entry.message))? {
-                Some(_) => shared.inbox.mark_answered(&entry.message)?,
+                Some(_) => shared.inbox.mark_answered(&[&entry.message])?,
                 None => desk.open(entry),
             }
         }
@@ -166,15 +166,22 @@ impl Desk {
         }
         self.expire_permits();
         self.show_progress();
-        for key in self.keys(|open| matches!(open.stage, Stage::Answered(_))) {
-            let Open { entry: Entry { message, .. }, stage: Stage::Answered(text), .. } = &self.open[&key]
-            else {
-                continue;
-            };
-            // The key makes this safe to repeat after a crash between the two writes.
-            self.say(message, Notice::of(text).keyed(self.id(message)))?;
-            self.shared.inbox.mark_answered(message)?;
-            self.open.remove(&key);
+        self.hand_over_answers()
+    }
+
+    /// Their keys make this safe to repeat after a crash between the two writes.
+    fn hand_over_answers(&mut self) -> Result<()> {
+        let (mut messages, mut answers) = (Vec::new(), Vec::new());
+        for Open { entry: Entry { message, .. }, stage, .. } in self.open.values() {
+            if let Stage::Answered(text) = stage {
+                messages.push(message);
+                answers.push((Notice::of(text).keyed(self.id(message)), [thread_of(message)]));
+            }
+        }
+        if !answers.is_empty() {
+            self.shared.outbox.add_all(answers.iter().map(|(notice, thread)| (notice, thread.as_slice())))?;
+            self.shared.inbox.mark_answered(&messages)?;
+            self.open.retain(|_, open| !matches!(open.stage, Stage::Answered(_)));
         }
         Ok(())
     }
@@ -210,7 +217,7 @@ impl Desk {
     }
 
     fn say(&self, to: &Message, notice: Notice) -> Result<()> {
-        self.shared.outbox.add(&notice, &[Target::slack(&to.channel, Some(&to.thread().0))]).map(drop)
+        self.shared.outbox.add(&notice, &[thread_of(to)]).map(drop)
     }
 
     /// The id of a message's turn, and the key of its answer. Two teams' bots can hear one message.
@@ -244,6 +251,10 @@ impl Desk {
             self.reported = last;
         }
     }
+}
+
+fn thread_of(message: &Message) -> Target {
+    Target::slack(&message.channel, Some(&message.thread().0))
 }
 
 /// What the sender is told when the journal refuses their command.

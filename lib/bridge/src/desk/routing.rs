@@ -86,7 +86,7 @@ impl Desk {
             [] => {}
             [task] => {
                 entry.answers = Some((task.id.clone(), task.since.to_string()));
-                shared.inbox.update(&entry.message, Some(entry))?;
+                shared.inbox.update([&*entry])?;
             }
             several => {
                 let ids: Vec<String> = several.iter().map(|task| format!("`{}`", task.id)).collect();

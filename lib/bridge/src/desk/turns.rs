@@ -10,7 +10,7 @@ use th_slack::markdown::literal;
 
 use super::permits::Permit;
 use super::routing::origin;
-use super::{Desk, Key, Stage};
+use super::{Desk, Key, Open, Stage};
 use crate::inbox::Entry;
 use crate::progress::{self, Show};
 use crate::prompt;
@@ -38,23 +38,29 @@ pub struct Turn {
 }
 
 impl Desk {
-    /// Sends each ready message that has no unsent one before it in its thread.
+    /// Writes down the attempts that are due, with one sync for all, and then makes them.
     pub(super) fn dispatch(&mut self) -> Result<()> {
-        let mut held_up = HashSet::new();
+        let due = if self.link.is_some() { self.due() } else { Vec::new() };
+        if !due.is_empty() {
+            self.shared.inbox.update(due.iter().map(|(_, entry)| entry))?;
+        }
+        due.into_iter().for_each(|(key, entry)| self.send(&key, entry));
+        Ok(())
+    }
+
+    /// Each ready message that has no unsent one before it in its thread, as it will stand once it is sent.
+    fn due(&mut self) -> Vec<(Key, Entry)> {
+        let (mut due, mut held_up) = (Vec::new(), HashSet::new());
         let mut busy: HashSet<_> = self.turns().map(|(_, turn)| origin(&turn.before.message)).collect();
         let mut runs_alone = self.turns().any(|(_, turn)| turn.before.attempts >= SUSPECT_AFTER);
         for key in self.keys(|open| matches!(open.stage, Stage::Preparing | Stage::Ready { .. })) {
-            let (id, origin) =
-                (self.id(&self.open[&key].entry.message), origin(&self.open[&key].entry.message));
-            let (Some(link), Some(open)) = (&mut self.link, self.open.get_mut(&key)) else { break };
-            let prompt = match &open.stage {
-                Stage::Ready { prompt } if !held_up.contains(&origin) => prompt.clone(),
-                _ => {
-                    held_up.insert(origin);
-                    continue;
-                }
-            };
-            if open.entry.attempts >= MOST_ATTEMPTS {
+            let Open { entry, stage, .. } = &self.open[&key];
+            let origin = origin(&entry.message);
+            if matches!(stage, Stage::Preparing) || held_up.contains(&origin) {
+                held_up.insert(origin);
+                continue;
+            }
+            if entry.attempts >= MOST_ATTEMPTS {
                 let why = th_team::Team::open(&self.shared.team.root)
                     .map_or_else(|error| error.to_string(), |_| "The bridge's log says why.".into());
                 self.answer(
@@ -63,44 +69,46 @@ impl Desk {
                 );
                 continue;
             }
-            let is_suspect = open.entry.attempts >= SUSPECT_AFTER;
+            let is_suspect = entry.attempts >= SUSPECT_AFTER;
             if runs_alone || (is_suspect && !busy.is_empty()) {
                 break;
             }
             runs_alone = is_suspect;
             // One that waits behind another of its thread is not to blame for a crash.
-            let (before, is_first) = (open.entry.clone(), busy.insert(origin.clone()));
-            let entry = Entry {
-                attempts: before.attempts + u32::from(is_first),
-                may_have_acted: true,
-                ..before.clone()
-            };
-            self.shared.inbox.update(&entry.message, Some(&entry))?;
-            let line = link.send(json!({
-                "type": "turn",
-                "id": id,
-                "team": self.shared.team.root,
-                "persona": open.persona,
-                "thread": crate::thread_key(&origin),
-                "origin": origin,
-                "prompt": if before.may_have_acted { format!("{}\n\n{prompt}", prompt::REPEATED) } else { prompt.clone() },
-            }));
-            let turn = Turn {
-                id,
-                prompt,
-                line,
-                began: None,
-                tools: 0,
-                hint: String::new(),
-                shown: None,
-                permit: None,
-                is_interrupted: false,
-                has_started: false,
-                before,
-            };
-            (open.entry, open.stage) = (entry, Stage::Sent(turn.into()));
+            let attempts = entry.attempts + u32::from(busy.insert(origin));
+            due.push((key, Entry { attempts, may_have_acted: true, ..entry.clone() }));
         }
-        Ok(())
+        due
+    }
+
+    fn send(&mut self, key: &Key, entry: Entry) {
+        let (id, origin) = (self.id(&entry.message), origin(&entry.message));
+        let (Some(link), Some(open)) = (&mut self.link, self.open.get_mut(key)) else { return };
+        let Stage::Ready { prompt } = &mut open.stage else { return };
+        let (prompt, before) = (std::mem::take(prompt), std::mem::replace(&mut open.entry, entry));
+        let line = link.send(json!({
+            "type": "turn",
+            "id": id,
+            "team": self.shared.team.root,
+            "persona": open.persona,
+            "thread": crate::thread_key(&origin),
+            "origin": origin,
+            "prompt": if before.may_have_acted { format!("{}\n\n{prompt}", prompt::REPEATED) } else { prompt.clone() },
+        }));
+        let turn = Turn {
+            id,
+            prompt,
+            line,
+            began: None,
+            tools: 0,
+            hint: String::new(),
+            shown: None,
+            permit: None,
+            is_interrupted: false,
+            has_started: false,
+            before,
+        };
+        open.stage = Stage::Sent(turn.into());
     }
 
     pub(super) fn event(&mut self, event: &Value) -> Result<()> {
@@ -121,7 +129,7 @@ impl Desk {
                 turn.is_interrupted = true;
                 let may_have_acted = turn.before.may_have_acted || turn.has_started;
                 let entry = Entry { may_have_acted, ..turn.before.clone() };
-                self.shared.inbox.update(&entry.message, Some(&entry))?;
+                self.shared.inbox.update([&entry])?;
                 self.open.entry(key).and_modify(|open| open.entry = entry);
             }
             "turn.done" if self.shared.team.roster.all().len() > 1 => {
@@ -152,7 +160,7 @@ impl Desk {
 
     /// Drops a message unanswered, for good, and stops its turn.
     pub(super) fn cancel(&mut self, key: &Key) -> Result<()> {
-        self.shared.inbox.update(&self.open[key].entry.message, None)?;
+        self.shared.inbox.dismiss(&self.open[key].entry.message)?;
         if let (Some(Stage::Sent(turn)), Some(link)) = (self.set_stage(key, Stage::New), &mut self.link) {
             link.send(json!({"type": "cancel", "id": turn.id}));
         }
