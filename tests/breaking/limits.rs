@@ -103,6 +103,9 @@ fn a_committed_policy_is_bounded_too() {
         &format!("th-journal new x --allow-removing '{}'", nested("{a,", "}", 30_000)),
         "1,000 bytes",
     );
+    let longest = "[a]".repeat(333) + "*";
+    world.sh(&format!("th-journal new x --allow-removing '{longest}'")).ok();
+    refused(&world, &format!("th-journal new x --allow-removing 'a{longest}'"), "1,000 bytes");
 }
 
 #[test]

@@ -190,20 +190,28 @@ impl Verdict {
 
 /// Each matches whole test ids. Brackets are literal, since parametrised tests have them in their names.
 pub fn test_globs(patterns: &[String]) -> Result<GlobSet> {
-    let literal_brackets = |glob: &String| glob.replace('[', "\\[").replace(']', "\\]");
-    let with_namesakes = |glob: String| [glob.clone(), glob + "#[0-9]*"];
-    globs(&patterns.iter().map(literal_brackets).flat_map(with_namesakes).collect::<Vec<_>>(), false)
+    let with_namesakes = |pattern: &str| {
+        let glob = pattern.replace('[', "\\[").replace(']', "\\]");
+        [GlobBuilder::new(&glob).build(), GlobBuilder::new(&(glob + "#[0-9]*")).build()]
+    };
+    glob_set(patterns, with_namesakes)
         .map_err(|why| Error::new("bad-glob", why).hint("write it like 'tests.test_old#*'"))
 }
 
+fn path_glob(pattern: &str) -> Result<GlobSet, String> {
+    glob_set(&[pattern], |pattern| [GlobBuilder::new(pattern).literal_separator(true).build()])
+}
+
 /// A set even for one, since a lone glob panics where a set reports that it is too intricate.
-fn globs(patterns: &[impl AsRef<str>], are_paths: bool) -> Result<GlobSet, String> {
+fn glob_set<const N: usize>(
+    patterns: &[impl AsRef<str>],
+    globs_of: impl Fn(&str) -> [Result<Glob, globset::Error>; N],
+) -> Result<GlobSet, String> {
     // Braces are parsed by recursion.
     if patterns.iter().any(|pattern| pattern.as_ref().len() > 1000) {
         return Err("a pattern may be 1,000 bytes at most".into());
     }
-    let glob = |pattern: &str| GlobBuilder::new(pattern).literal_separator(are_paths).build();
-    let all: Result<Vec<Glob>, _> = patterns.iter().map(|pattern| glob(pattern.as_ref())).collect();
+    let all: Result<Vec<Glob>, _> = patterns.iter().flat_map(|pattern| globs_of(pattern.as_ref())).collect();
     all.and_then(GlobSet::new).map_err(|error| error.to_string())
 }
 

@@ -184,7 +184,7 @@ impl TryFrom<String> for Pattern {
         let text = text.trim_end_matches('/');
         let anywhere = if text.contains('/') { "" } else { "**/" };
         let glob = format!("{anywhere}{}", text.trim_start_matches("./").trim_start_matches('/'));
-        crate::globs(&[glob], true).map(Pattern)
+        crate::path_glob(&glob).map(Pattern)
     }
 }
 

@@ -30,7 +30,7 @@ impl TryFrom<Inside> for Reports {
         let root: PathBuf =
             path.iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '[', '{'])).collect();
         let text = path.to_string_lossy().into_owned();
-        let glob = (root != path).then(|| crate::globs(&[&text], true)).transpose()?;
+        let glob = (root != path).then(|| crate::path_glob(&text)).transpose()?;
         Ok(Reports { root, glob: glob.map(|glob| (text, glob)) })
     }
 }
