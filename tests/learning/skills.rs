@@ -200,10 +200,12 @@ fn the_hook_has_an_ended_conversation_reflected_on() {
     world.write("skills.json", &changes(&[create("hooked")]).to_string());
     world.agent("cat $W/skills.json");
     talk_in(&world, "tigers", "live", &jiff::Timestamp::now().to_string(), "make");
+    world.sh("mkdir -p .th/logs; touch -d '31 days ago' .th/logs/learn-old.log").ok();
     for (name, expected) in [("Stop", ""), ("SessionEnd", "hooked")] {
         let event = json!({"hook_event_name": name, "session_id": "live", "cwd": world.path("tigers")});
         assert_eq!(world.sh(&format!("echo '{event}' | th-learn hook")).ok().stdout, "{}\n");
         wait_until("it has ended", || world.processes().is_empty());
-        assert_eq!(shelved(&world), expected, "{}", world.read("tigers/.th/logs/learn.log"));
+        assert_eq!(shelved(&world), expected, "{}", world.sh("cat .th/logs/learn-*").ok().stdout);
     }
+    assert!(!world.path("tigers/.th/logs/learn-old.log").exists());
 }

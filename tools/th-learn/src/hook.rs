@@ -54,7 +54,12 @@ fn start(args: &Args, event: &Event) -> Result<()> {
     if let Some(team) = home.real_team() {
         command.arg(format!("--{}", TEAM.long)).arg(&team.root);
     }
-    let path = home.team.logs_dir()?.join("learn.log");
+    // One file for good would never grow old enough to be pruned.
+    let logs = home.team.logs_dir()?;
+    let path = logs.join(format!("learn-{}.log", jiff::Timestamp::now().strftime("%F")));
+    if !path.exists() {
+        th_proc::logs::prune(&logs);
+    }
     let log = || File::options().create(true).append(true).open(&path).cannot("write", path.display());
     command.current_dir(&event.cwd).stdin(Stdio::null()).stdout(log()?).stderr(log()?).process_group(0);
     command.spawn().map(drop).cannot("start", "th-learn run")
