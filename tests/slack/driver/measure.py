@@ -41,9 +41,11 @@ Json = dict[str, Any]
 HERE = Path(__file__).resolve().parent
 DONE = re.compile(r"done-([a-z0-9_]+)-end")
 POST, ROOM = "chat.postMessage", "C0GENERAL"
+# For what is meant to happen, so that a busy machine changes the timings and not the results.
+PATIENCE = 120
 
 
-def until(condition: Callable[[], Any], seconds: float, step: float = 0.05) -> Any:
+def until(condition: Callable[[], Any], seconds: float = PATIENCE, step: float = 0.05) -> Any:
     deadline = time.monotonic() + seconds
     while not (result := condition()) and time.monotonic() < deadline:
         time.sleep(step)
@@ -114,7 +116,7 @@ class Rig:
                     stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
                 )
             )  # fmt: skip
-        if not (opened := self.read("connections", known, wait=30)):
+        if not (opened := self.read("connections", known, wait=PATIENCE)):
             raise RuntimeError("no connection:\n" + self.log("bridge.log")[-2000:])
         return float(opened[0]["opened_at"] - began) * 1000
 
@@ -166,12 +168,12 @@ class Rig:
 
     def exchange(self, job: str, **fields: Any) -> Any:
         asked = self.ask(job, **fields)
-        if not until(lambda: self.answers(job), 15):
+        if not until(lambda: self.answers(job)):
             raise RuntimeError(f"{job} was not answered:\n" + self.log("bridge.log")[-2000:])
         return asked
 
-    def outcome(self, job: str, asked: Json, seconds: float) -> Json:
-        until(lambda: self.answers(job), seconds, 0.1)
+    def outcome(self, job: str, asked: Json) -> Json:
+        until(lambda: self.answers(job), step=0.1)
         time.sleep(1)  # Room for a duplicate.
         answers, thread = self.answers(job), asked.get("thread_ts", asked["ts"])
         others = [m for m in self.posts() if m.get("thread_ts") == thread]
@@ -225,7 +227,7 @@ def latency(rig: Rig) -> Json:
     idle, cpu, seen = rig.family_rss_mib(), rig.cpu_ms(), 0
     times: list[float] = []
     for i in range(200):
-        asked, deadline = rig.ask(f"m{i}"), time.monotonic() + 10
+        asked, deadline = rig.ask(f"m{i}"), time.monotonic() + PATIENCE
         while len(times) == i:
             if time.monotonic() > deadline:
                 raise RuntimeError(f"m{i} was not answered")
@@ -259,9 +261,9 @@ def burst(rig: Rig, limited: bool = False) -> Json:
     def replies() -> list[tuple[str, Json]]:
         return [(j, m) for m in rig.posts() for j in DONE.findall(body_of(m)) if j[0] == "b"]
 
-    for _ in range(30):  # Until all are in, or ten seconds bring nothing new.
+    for _ in range(30):  # Until all are in, or half a minute brings nothing new.
         before = len(replies())
-        if until(lambda: len({j for j, _ in replies()}) == 200, 10, 0.25):
+        if until(lambda: len({j for j, _ in replies()}) == 200, 30, 0.25):
             break
         if len(replies()) == before:
             break
@@ -302,13 +304,12 @@ def kill_mid_turn(rig: Rig) -> Json:
     rig.start()
     rig.exchange("warm")
     asked = rig.ask("slow")
-    until(lambda: "slow" in rig.jobs_run(), 10)
-    time.sleep(0.5)
+    until((rig.folder / "bin/was-slow").exists)
     rig.kill()
     rig.start()
     stat = Path(f"/proc/{rig.log('bin/jobs.log').split()[3]}/stat")
     orphan = stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
-    return rig.outcome("slow", asked, 15) | {"old_agent_alive_at_reconnect": orphan}
+    return rig.outcome("slow", asked) | {"old_agent_alive_at_reconnect": orphan}
 
 
 def offline(rig: Rig) -> Json:
@@ -327,7 +328,7 @@ def offline(rig: Rig) -> Json:
     for job, fields in cases.items():
         rig.ask(job, offline=True, **fields)
     rig.start()
-    until(lambda: all(map(rig.answers, cases)), 8, 0.25)
+    until(lambda: all(map(rig.answers, cases)), step=0.25)
     return {job: len(rig.answers(job)) for job in cases}
 
 
@@ -337,8 +338,8 @@ def socket_trouble(rig: Rig, action: str) -> Json:
     rig.exchange("warm")
     time.sleep(1)
     broken = rig.do("socket", action=action)["at"]
-    result = rig.outcome("during", rig.ask("during"), 75)
-    fresh = rig.read("connections", 1, wait=15)
+    result = rig.outcome("during", rig.ask("during"))
+    fresh = rig.read("connections", 1, wait=PATIENCE)
     return result | {"reconnected_s": round(fresh[0]["opened_at"] - broken, 2) if fresh else None}
 
 
@@ -346,7 +347,7 @@ def post_fails(rig: Rig, mode: str) -> Json:
     rig.start()
     rig.exchange("warm")
     rig.do("fail", method=POST, mode=mode, retry_after=1)
-    result = rig.outcome("hit", rig.ask("hit"), 10)
+    result = rig.outcome("hit", rig.ask("hit"))
     return result | {"posts": [c["outcome"] for c in rig.read("calls") if c["method"] == POST][1:]}
 
 
@@ -359,7 +360,7 @@ def long_reply(rig: Rig) -> Json:
 
     rig.start()
     rig.ask("long")
-    until(lambda: len(rows()) == 1000, 6, 0.25)
+    until(lambda: len(rows()) == 1000, step=0.25)
     calls = [c["args"] for c in rig.read("calls") if c["method"] == POST]
     return {
         "chars_per_call": [len(a.get("markdown_text") or a.get("text") or "") for a in calls],
@@ -400,14 +401,15 @@ def event_shapes(rig: Rig) -> Json:
     for envelope in rig.read("envelopes")[:2]:
         rig.do("redeliver", event_id=envelope["event_id"])
     rig.ask("broadcast", channel=ROOM, thread_ts=thread, broadcast=True)
-    time.sleep(3)
+    until(lambda: rig.answers("broadcast"))
+    time.sleep(3)  # Room for a duplicate.
     return {job: len(rig.answers(job)) for job in ("root", "twice", "edited", "broadcast")}
 
 
 def missing_file_scope(rig: Rig) -> Json:
     rig.do("settings", scopes=[s for s in rig.do("settings")["scopes"] if s != "files:read"])
     rig.start()
-    result = rig.outcome("file", rig.ask("file", files=[{"name": "a.png", "content": "PNG"}]), 5)
+    result = rig.outcome("file", rig.ask("file", files=[{"name": "a.png", "content": "PNG"}]))
     saved = [p.read_bytes() for p in rig.folder.rglob("*.png")]
     return result | {"login_page_saved_as_png": any(b"<!DOCTYPE" in data for data in saved)}
 
