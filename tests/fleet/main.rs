@@ -1,6 +1,7 @@
 //! The journal on a real PostgreSQL server, shared by several hosts. They need the server's programs, and
 //! `hosts` needs root; `.ci/run` runs them.
 
+mod claims;
 mod formats;
 mod hosts;
 mod server;

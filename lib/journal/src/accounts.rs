@@ -86,11 +86,12 @@ impl Journal {
         let spend = Spend::of(usd, tokens);
         self.write_rows(|tx, _| {
             let now = today(tx);
-            let mut costs = costs_on(tx, now.date())?;
+            let day = now.date().to_string();
+            let mut costs: Costs = tx.fact("day", &day)?.unwrap_or_default();
             costs.total += spend;
             *costs.personas.entry(persona.into()).or_default() += spend;
             *costs.hours.entry(format!("{:02}", now.hour())).or_default() += spend;
-            tx.set_fact("day", &now.date().to_string(), &costs)?;
+            tx.set_fact("day", &day, &costs)?;
             let mut payer = task.map(String::from);
             while let Some(mut task) = payer.map(|id| find(tx, &id)).transpose()? {
                 task.work.used.spend += spend;
@@ -176,7 +177,7 @@ pub fn spent_today(tx: &Tx) -> Result<Spend> {
 }
 
 pub fn costs_on(tx: &Tx, day: Date) -> Result<Costs> {
-    Ok(tx.fact("day", &day.to_string())?.unwrap_or_default())
+    Ok(tx.shared_fact("day", &day.to_string())?.unwrap_or_default())
 }
 
 pub fn today(tx: &Tx) -> ZonedDateTime {

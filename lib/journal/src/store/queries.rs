@@ -210,9 +210,18 @@ impl Tx<'_, '_> {
     }
 
     pub fn fact<T: DeserializeOwned>(&self, kind: &str, key: &str) -> Result<Option<T>> {
-        // By its name, since it may have no row yet.
+        self.locked_fact("SELECT pg_advisory_xact_lock(hashtext(?1), hashtext(?2))", kind, key)
+    }
+
+    /// For one that this transaction will not change. Others may read it meanwhile.
+    pub fn shared_fact<T: DeserializeOwned>(&self, kind: &str, key: &str) -> Result<Option<T>> {
+        self.locked_fact("SELECT pg_advisory_xact_lock_shared(hashtext(?1), hashtext(?2))", kind, key)
+    }
+
+    /// It is locked by its name, since it may have no row yet.
+    fn locked_fact<T: DeserializeOwned>(&self, lock: &str, kind: &str, key: &str) -> Result<Option<T>> {
         if self.has_company() {
-            self.execute("SELECT pg_advisory_xact_lock(hashtext(?1), hashtext(?2))", &[&kind, &key])?;
+            self.execute(lock, &[&kind, &key])?;
         }
         Ok(self
             .rows("SELECT value FROM facts WHERE kind = ?1 AND key = ?2", &[&kind, &key], |row| row.json(0))?
